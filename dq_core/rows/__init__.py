@@ -1,0 +1,1 @@
+"""Row anomalies: columns, features, trees, a calibrated score, a reason, a verdict on the batch."""

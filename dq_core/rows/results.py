@@ -1,0 +1,100 @@
+"""What a row model says about a whole batch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FlaggedRow:
+    """One anomalous row, shown by its key and its blamed cell, never whole."""
+
+    key: Mapping[str, str]
+    column: str
+    reason: str
+    score: float
+    severity: float
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Flagged rows that share a column and a kind of fault, such as "too high" or "null"."""
+
+    column: str
+    kind: str
+    rows: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A category that holds far more than its share of the flagged rows."""
+
+    column: str
+    value: str
+    share_of_flagged: float
+    share_of_all: float
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.share_of_flagged:.0%} of flagged rows have {self.column} = {self.value}, "
+            f"against {self.share_of_all:.0%} of all rows."
+        )
+
+
+@dataclass(frozen=True)
+class BatchVerdict:
+    """Whether a batch passes, and the evidence.
+
+    ``columns`` counts flagged rows by the column to blame, largest first.
+    """
+
+    passed: bool
+    summary: str
+    rows: int
+    flagged: int
+    flagged_share: float
+    allowed_share: float
+    threshold: float
+    columns: Mapping[str, int]
+    causes: tuple[Cause, ...]
+    worst_rows: tuple[FlaggedRow, ...]
+    slice: Slice | None
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    """One column in a batch against the same column in training, as shares of the same bins."""
+
+    column: str
+    score: float
+    drifted: bool
+    summary: str
+    bins: tuple[str, ...]
+    training_shares: tuple[float, ...]
+    batch_shares: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class DriftReport:
+    """Which columns have moved since training. ``columns`` has them all, highest score first."""
+
+    drifted: bool
+    summary: str
+    rows: int
+    threshold: float
+    columns: tuple[ColumnDrift, ...]
+
+    @property
+    def drifted_columns(self) -> tuple[str, ...]:
+        return tuple(column.column for column in self.columns if column.drifted)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model on good rows: the share it flags, and the share of planted faults it finds."""
+
+    rows: int
+    false_alarm_share: float
+    planted: int
+    recall: float
