@@ -1,0 +1,212 @@
+"""Reading batches from, and attaching columns to, each kind of local frame."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dq_core.frames.local import LocalFrame
+
+
+class ArrowFrame(LocalFrame):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.schema.names)
+
+    def count(self) -> int:
+        return len(self.native)
+
+    def table(self, columns: Sequence[str]) -> pa.Table:
+        return pa.table(self.native.select(list(columns)))
+
+    def batches(self, columns: Sequence[str], rows: int) -> Iterable[pa.RecordBatch]:
+        return _slices(self.table(columns), rows)
+
+    def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
+        return _without_views(self.table(columns)).take(positions)
+
+    def attach(self, added: pa.Table) -> Any:
+        table = _replace_columns(self.table(self.columns), added)
+        if isinstance(self.native, pa.Table):
+            return table
+        return pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
+
+
+class PandasFrame(LocalFrame):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.columns)
+
+    def count(self) -> int:
+        return len(self.native)
+
+    def table(self, columns: Sequence[str]) -> pa.Table:
+        return self._rows(columns, slice(None))
+
+    def batches(self, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
+        for start in range(0, self.count(), rows):
+            yield from _slices(self._rows(columns, slice(start, start + rows)), rows)
+
+    def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
+        return self._rows(columns, positions)
+
+    def attach(self, added: pa.Table) -> Any:
+        import pandas as pd
+
+        new = pd.DataFrame({name: _to_series(added[name]) for name in added.column_names}, copy=False)
+        new.index = self.native.index
+        kept = [name not in added.column_names for name in self.columns]
+        joined = pd.concat([self.native if all(kept) else self.native.loc[:, kept], new], axis=1)
+        joined.attrs = self.native.attrs
+        return joined
+
+    def _rows(self, columns: Sequence[str], rows: slice | np.ndarray) -> pa.Table:
+        labels = dict(zip(self.columns, self.native.columns, strict=True))
+        return pa.table({name: _from_pandas(self.native[labels[name]].array[rows]) for name in columns})
+
+
+class PolarsFrame(LocalFrame):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.collect_schema().names())
+
+    def count(self) -> int:
+        return len(self.native)
+
+    def table(self, columns: Sequence[str]) -> pa.Table:
+        return self.native[list(columns)].to_arrow()
+
+    def batches(self, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
+        for part in self.native[list(columns)].iter_slices(rows):
+            yield from _slices(part.to_arrow(), rows)
+
+    def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
+        return self.native[list(columns)][positions].to_arrow()
+
+    def attach(self, added: pa.Table) -> Any:
+        import polars as pl
+
+        return self.native.drop(added.column_names, strict=False).hstack(pl.DataFrame(added))
+
+
+class PolarsLazyFrame(LocalFrame):
+    """Streams, so the table need not fit in memory."""
+
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.collect_schema().names())
+
+    def count(self) -> int:
+        import polars as pl
+
+        return int(self.native.select(pl.len()).collect().item())
+
+    def table(self, columns: Sequence[str]) -> pa.Table:
+        return self._select(columns).collect().to_arrow()
+
+    def batches(self, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
+        for part in self._select(columns).collect_batches(chunk_size=rows):
+            yield from _slices(part.to_arrow(), rows)
+
+    def attach(self, added: pa.Table) -> Any:
+        return PolarsFrame(self.native.collect()).attach(added).lazy()
+
+    def extend(
+        self, columns: Sequence[str], compute: Callable[[pa.RecordBatch], pa.RecordBatch], added: pa.Schema
+    ) -> Any:
+        empty = PolarsFrame(self.native.clear().collect()).attach(added.empty_table())
+        return self.native.map_batches(
+            lambda part: PolarsFrame(part).extend(columns, compute, added),
+            schema=empty.schema,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+            slice_pushdown=True,
+            streamable=True,
+        )
+
+    def _select(self, columns: Sequence[str]) -> Any:
+        import polars as pl
+
+        # By position: Polars reads some names, such as "*", as patterns.
+        return self.native.select(pl.nth([self.columns.index(name) for name in columns]))
+
+
+class DuckDBFrame(LocalFrame):
+    """Streams, but for ``extend``: a relation may give its rows in another order each time."""
+
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.columns)
+
+    def count(self) -> int:
+        return int(self.native.aggregate("count(*)").fetchall()[0][0])
+
+    def table(self, columns: Sequence[str]) -> pa.Table:
+        return pa.table(self._select(columns))
+
+    def batches(self, columns: Sequence[str], rows: int) -> Iterable[pa.RecordBatch]:
+        return self._select(columns).to_arrow_reader(rows)
+
+    def attach(self, added: pa.Table) -> Any:
+        return self._relation(_replace_columns(self.table(self.columns), added))
+
+    def extend(
+        self, columns: Sequence[str], compute: Callable[[pa.RecordBatch], pa.RecordBatch], added: pa.Schema
+    ) -> Any:
+        return self._relation(ArrowFrame(self.table(self.columns)).extend(columns, compute, added))
+
+    def _select(self, columns: Sequence[str]) -> Any:
+        return self.native.project(", ".join(f"#{self.columns.index(name) + 1}" for name in columns))
+
+    @staticmethod
+    def _relation(table: pa.Table) -> Any:
+        import duckdb
+
+        return duckdb.from_arrow(table)
+
+
+def _slices(table: pa.Table, rows: int) -> Iterator[pa.RecordBatch]:
+    for start in range(0, len(table), rows):
+        yield from _without_views(table.slice(start, rows)).combine_chunks().to_batches()
+
+
+def _without_views(table: pa.Table) -> pa.Table:
+    """Most of Arrow's functions do not take string views."""
+    for index, field in enumerate(table.schema):
+        if pa.types.is_string_view(field.type):
+            table = table.set_column(index, field.name, table[index].cast(pa.large_string()))
+    return table
+
+
+def _replace_columns(table: pa.Table, added: pa.Table) -> pa.Table:
+    table = table.drop_columns([name for name in added.column_names if name in table.column_names])
+    for field, column in zip(added.schema, added.columns, strict=True):
+        table = table.append_column(field, column)
+    return table
+
+
+def _from_pandas(values: Any) -> pa.Array | pa.ChunkedArray:
+    import pandas as pd
+
+    if isinstance(values, pd.arrays.NumpyExtensionArray | pd.arrays.SparseArray):
+        values = np.asarray(values)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        mixed = np.asarray(values, object)
+        return pa.array([_mixed_as_text(value) for value in mixed], pa.string(), mask=pd.isna(mixed))
+
+
+def _mixed_as_text(value: object) -> str:
+    """As Arrow writes it, so that a value reads the same in a batch that is not mixed."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _to_series(column: pa.ChunkedArray) -> Any:
+    """Nested values become plain lists and dicts."""
+    import pandas as pd
+
+    if not pa.types.is_nested(column.type):
+        return column.to_pandas()
+    values = np.full(len(column), None, object)
+    present = column.drop_null().to_pylist(maps_as_pydicts="strict")
+    values[column.is_valid().to_numpy()] = np.fromiter(present, object, len(present))
+    return pd.Series(values, dtype=object, copy=False)

@@ -1,0 +1,115 @@
+"""The columns that a model reads, and the matrix of fields that they become.
+
+A field is one row of that matrix: a double for each table row, NaN for null. Most columns give one
+field; a timestamp also gives its hour, weekday and month, and its distance from the main timestamp.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dq_core.rows import cells
+from dq_core.rows.calendar import Restatement, part_of
+
+CYCLES = {"hour": 24, "weekday": 7, "month": 12}
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    CATEGORY = "category"  # position in the labels; one past them for a new value
+    TIME = "time"  # seconds since 1970
+    CYCLE = "cycle"  # hour, weekday or month, from 0
+    GAP = "gap"  # days after the main timestamp
+    RESTATEMENT = "restatement"  # 1 where it contradicts its timestamp, else 0
+    PRESENCE = "presence"  # only null or not
+
+
+@dataclass(frozen=True)
+class Field:
+    column: str
+    kind: Kind
+    labels: tuple[str, ...] = ()
+    zone: str | None = None
+    cycle: str | None = None
+    timestamp: str | None = None  # the one that a gap or a restatement refers to
+    restatement: Restatement | None = None
+    optional: bool = False  # of a column that was left out, and is checked only where it is present
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.GAP)
+
+    @property
+    def is_coded(self) -> bool:
+        return self.kind in (Kind.CATEGORY, Kind.CYCLE)
+
+    @property
+    def known_codes(self) -> int:
+        return CYCLES[self.cycle] if self.cycle else len(self.labels)
+
+    @cached_property
+    def label_array(self) -> pa.Array:
+        return pa.array(self.labels, pa.large_string())
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Fields in reading order: a time comes before those that refer to it. The first is the clock."""
+
+    fields: tuple[Field, ...]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field.column for field in self.fields))
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field.column for field in self.fields if not field.optional))
+
+    @cached_property
+    def column_of_field(self) -> np.ndarray:
+        return np.array([self.columns.index(field.column) for field in self.fields])
+
+    @cached_property
+    def clock(self) -> int | None:
+        return next((index for index, field in enumerate(self.fields) if field.kind == Kind.TIME), None)
+
+    def where(self, *kinds: Kind) -> list[int]:
+        return [index for index, field in enumerate(self.fields) if field.kind in kinds]
+
+    def read(self, batch: pa.RecordBatch) -> np.ndarray:
+        """The matrix of fields by rows."""
+        values = np.zeros((len(self.fields), len(batch)))
+        present = set(batch.schema.names)
+        times: dict[str | None, np.ndarray] = {}
+        for index, field in enumerate(self.fields):
+            if field.column in present:
+                values[index] = _read(field, batch[field.column], times)
+            if field.kind == Kind.TIME:
+                times[field.column] = values[index]
+        return values
+
+
+def _read(field: Field, array: pa.Array, times: dict[str | None, np.ndarray]) -> np.ndarray:
+    name = field.column
+    if field.restatement:
+        values = cells.read_numbers(name, array)
+        wrong = field.restatement.contradicted(values, times[field.timestamp])
+        return np.where(np.isnan(values), np.nan, wrong)
+    if field.cycle:
+        return part_of(field.cycle, times[name]) - (field.cycle == "month")
+    match field.kind:
+        case Kind.CATEGORY:
+            return cells.read_codes(name, array, field.label_array)
+        case Kind.TIME:
+            return cells.read_times(name, array, field.zone)
+        case Kind.GAP:
+            return (times[name] - times[field.timestamp]) / cells.SECONDS_PER_DAY
+        case Kind.PRESENCE:
+            return cells.read_presence(array)
+        case _:
+            return cells.read_numbers(name, array)
