@@ -1,0 +1,186 @@
+"""An append-only Delta table that many processes can share. Every store's table is one of these."""
+
+import logging
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import tenacity
+from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, write_deltalake
+from deltalake.exceptions import CommitFailedError, TableNotFoundError
+
+from dq_core.errors import DQError, StoreError
+
+FORMAT_VERSION = 1
+
+_FORMAT_PROPERTY = "dq.format"
+_PROPERTIES = {
+    _FORMAT_PROPERTY: str(FORMAT_VERSION),
+    # Both must outlast any read or write that is under way.
+    "delta.logRetentionDuration": "interval 1 days",
+    "delta.deletedFileRetentionDuration": "interval 1 hours",
+}
+# The object store's own defaults keep trying an unreachable server for minutes.
+_REMOTE_OPTIONS = {"max_retries": "3", "retry_timeout": "20s"}
+_COMMIT = CommitProperties(max_commit_retries=100)
+_NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
+_FILE_BYTES = 1 << 20  # compaction leaves larger files alone, so its cost does not grow with the table
+_MOST_SMALL_FILES = 16
+
+_logger = logging.getLogger(__name__)
+_retry_races = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(CommitFailedError),
+    wait=tenacity.wait_random_exponential(multiplier=0.05, max=2),
+    stop=tenacity.stop_after_attempt(20),
+    reraise=True,
+)
+
+
+def literal(value: str | int | datetime) -> str:
+    """A value as SQL, for the ``where`` of :class:`DeltaLog`."""
+    if isinstance(value, datetime):
+        value = value.astimezone(UTC).isoformat()
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+
+
+class DeltaLog:
+    """Rows are only ever appended, so writers never conflict; readers let the last row win.
+
+    Each row carries a ``write_id``. It starts with the table version that its writer saw, so a write
+    sorts after every write that had finished before it began, whatever the machines' clocks say.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        schema: pa.Schema,
+        storage_options: Mapping[str, str] | None = None,
+    ) -> None:
+        location = os.fspath(location)
+        self._remote = "://" in location
+        self.location = location if self._remote else str(Path(location).expanduser().absolute())
+        self._schema = schema.append(pa.field("write_id", pa.string()))
+        self._options = {**(_REMOTE_OPTIONS if self._remote else {}), **(storage_options or {})} or None
+
+    def append(self, rows: pa.Table | Sequence[Mapping[str, Any]]) -> None:
+        """Add all of the rows in one commit, or none of them."""
+        given = self._schema.remove(len(self._schema) - 1)
+        if not isinstance(rows, pa.Table):
+            rows = pa.Table.from_pylist(rows, schema=given)
+        if not rows.num_rows:
+            return
+        with self._explained("write"):
+            table = self._open() or self._create()
+            write_id = f"{table.version():012d}-{uuid.uuid4().hex}"
+            rows = rows.select(given.names).append_column("write_id", pa.repeat(write_id, rows.num_rows))
+            self._commit(table, rows.cast(self._schema))
+        try:
+            self._tidy(table)
+        except Exception as error:  # the rows are safe, and the next write tries again
+            _logger.info("Did not compact %s: %s", self.location, error)
+
+    def read(
+        self, where: str | None = None, columns: Sequence[str] | None = None, *, ordered: bool = True
+    ) -> pa.Table:
+        """The rows that match, oldest write first, with their ``write_id`` unless ``ordered`` is off."""
+        names = list(dict.fromkeys([*(columns or self._schema.names), *(["write_id"] if ordered else [])]))
+        schema = pa.schema([self._schema.field(name) for name in names])
+        with self._explained("read"):
+            table = self._open()
+            if table is None:
+                return schema.empty_table()
+            rows = pa.table(table.scan(columns=names, predicate=where)).cast(schema)
+        return rows.sort_by("write_id") if ordered else rows
+
+    def delete(self, where: str) -> int:
+        """Remove the rows that match, and say how many there were."""
+
+        @_retry_races
+        def attempt() -> int:
+            table = self._open()
+            return table.delete(where, commit_properties=_COMMIT)["num_deleted_rows"] if table else 0
+
+        with self._explained("write"):
+            return attempt()
+
+    def _open(self) -> DeltaTable | None:
+        if not self._remote and not Path(self.location, "_delta_log").exists():
+            return None
+        try:
+            table = DeltaTable(self.location, storage_options=self._options)
+        except TableNotFoundError:
+            return None
+        version = table.metadata().configuration.get(_FORMAT_PROPERTY)
+        if version is not None and int(version) > FORMAT_VERSION:
+            raise StoreError(
+                f"The table at {self.location} has format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade dagster-dq."
+            )
+        if version is None or not set(self._schema.names) <= {field.name for field in table.schema().fields}:
+            raise StoreError(
+                f"The Delta table at {self.location} holds something else. "
+                "Give each store a location of its own."
+            )
+        return table
+
+    def _create(self) -> DeltaTable:
+        try:
+            return DeltaTable.create(
+                self.location,
+                self._schema,
+                configuration=_PROPERTIES,
+                storage_options=self._options,
+                commit_properties=CommitProperties(max_commit_retries=0),
+                raise_if_key_not_exists=False,
+            )
+        except Exception:
+            if table := self._open():  # another process was first
+                return table
+            raise
+
+    @staticmethod
+    @_retry_races
+    def _commit(table: DeltaTable, rows: pa.Table) -> None:
+        try:
+            write_deltalake(
+                table,
+                rows,
+                mode="append",
+                commit_properties=_COMMIT,
+                post_commithook_properties=_NO_CHECKPOINT,
+            )
+        except Exception:
+            # A commit can land without being acknowledged; writing it again would double it.
+            table.update_incremental()
+            ours = f"write_id = {literal(rows['write_id'][0].as_py())}"
+            if not pa.table(table.scan(columns=["write_id"], predicate=ours)).num_rows:
+                raise
+
+    @staticmethod
+    def _tidy(table: DeltaTable) -> None:
+        sizes = table.get_add_actions()["size_bytes"].to_pylist()
+        if sum(size < _FILE_BYTES / 2 for size in sizes) <= _MOST_SMALL_FILES:
+            return
+        # Vacuum before the checkpoint, which forgets the files that earlier compactions replaced.
+        table.vacuum(dry_run=False, post_commithook_properties=_NO_CHECKPOINT)
+        table.optimize.compact(target_size=_FILE_BYTES, post_commithook_properties=_NO_CHECKPOINT)
+        table.create_checkpoint()
+        table.cleanup_metadata()
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except DQError:
+            raise
+        except Exception as error:  # delta-rs raises OSError, its own errors and bare Exception
+            cause = " ".join(str(error).split())
+            raise StoreError(
+                f"Cannot {action} the Delta table at {self.location}: {cause}. Check that the location "
+                "can be reached, that its permissions allow this, and that it has free space."
+            ) from error
