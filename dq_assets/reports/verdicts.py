@@ -1,0 +1,84 @@
+"""What each kind of verdict shows, in the order in which a reader asks for it."""
+
+from typing import TYPE_CHECKING
+
+from dq_core import charts
+from dq_core.rows.results import BatchVerdict, DriftReport
+
+from .blocks import Block, Heading, Table, Text
+from .report import Report
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dq_core import CheckResult, Verdict
+
+_MOST_ROWS = 10
+_MOST_METRICS = 20
+_MOST_CHARTS = 4
+
+
+def rows(verdict: BatchVerdict) -> Report:
+    """Where the flagged rows concentrate, the columns to blame, the causes and the worst rows."""
+    blocks: list[Block] = [Text(verdict.summary)]
+    if verdict.slice and verdict.slice.summary not in verdict.summary:
+        blocks.append(Text(verdict.slice.summary))
+    if len(verdict.columns) > 1:
+        blocks.append(charts.blame_chart(verdict.columns))
+    if verdict.causes:
+        causes = [(each.column, each.kind, each.rows, each.example) for each in verdict.causes[:_MOST_ROWS]]
+        blocks += [Heading("Causes"), Table(["Column", "Cause", "Rows", "Example"], causes)]
+    if worst := verdict.worst_rows[:_MOST_ROWS]:
+        keys = list(worst[0].key)
+        table = Table([*keys, "Reason"], [(*map(row.key.get, keys), row.reason) for row in worst])
+        blocks += [Heading("Worst rows"), table]
+    return Report(*blocks)
+
+
+def drift(report: DriftReport) -> Report:
+    """Training against this batch, for the columns that moved."""
+    moved = [column for column in report.columns if column.drifted]
+    blocks: list[Block] = [Text(report.summary)]
+    if moved:
+        changes = [(each.column, round(each.score, 1), each.summary) for each in moved[:_MOST_ROWS]]
+        blocks.append(Table(["Column", "Drift", "Change"], changes))
+    return Report(*blocks, *(charts.drift_chart(each) for each in moved[:_MOST_CHARTS] if each.bins))
+
+
+def metrics(result: "CheckResult") -> Report:
+    """The history of each series that failed (or of the first, if none did), then the numbers."""
+    failures = list(result.failures)
+    blocks: list[Block] = [Text(result.message)]
+    for verdict in failures[:_MOST_CHARTS] or result.verdicts[:1]:
+        blocks += _history(verdict.history, verdict.title)
+    if len(result.verdicts) > 1:
+        ranked = failures + [verdict for verdict in result.verdicts if verdict.passed]
+        header = ["Metric", "Verdict", "Value", "Expected from", "to"]
+        blocks.append(Table(header, [_metric_row(verdict) for verdict in ranked[:_MOST_METRICS]]))
+        if len(ranked) > _MOST_METRICS:
+            blocks.append(Text(f"These are {_MOST_METRICS} of {len(ranked):,} metrics, failures first."))
+    return Report(*blocks)
+
+
+def backtest(points: "pd.DataFrame", title: str) -> Report:
+    """What a strategy would have flagged in one series."""
+    anomalies = points[points["status"] == "anomaly"]
+    judged = (points["status"] != "not_evaluated").sum()
+    blocks: list[Block] = [
+        Text(f"{title}: {len(anomalies):,} flagged among {judged:,} judged points, of {len(points):,}."),
+        *_history(points, title),
+    ]
+    if len(anomalies):
+        shown = anomalies[["time", "value", "lower", "upper"]].tail(_MOST_METRICS)
+        flagged = [(f"{time:%Y-%m-%d %H:%M}", *numbers) for time, *numbers in shown.itertuples(index=False)]
+        blocks.append(Table(["Time", "Value", "Expected from", "to"], flagged))
+    return Report(*blocks)
+
+
+def _history(points: "pd.DataFrame", title: str) -> list[Block]:
+    drawable = (points["value"].astype(float).abs() < float("inf")).any()
+    return [charts.backtest_chart(points, title)] if drawable else []
+
+
+def _metric_row(verdict: "Verdict") -> tuple[object, ...]:
+    return verdict.title, verdict.status.replace("_", " "), verdict.value, verdict.lower, verdict.upper

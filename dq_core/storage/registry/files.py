@@ -1,0 +1,89 @@
+"""Model files, each in an MLflow model folder that is named by the file's SHA-256."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from dq_core.errors import StoreError
+from dq_core.storage import delta
+
+MODEL_FILE = "model.zip"
+
+# JSON is YAML. With this file beside it, MLflow loads the model as a pyfunc.
+_MLMODEL = json.dumps(
+    {
+        "flavors": {"python_function": {"loader_module": "dq_core.storage.pyfunc", "data": MODEL_FILE}},
+    },
+    indent=2,
+).encode()
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def write_folder(folder: Path, data: bytes) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in _contents(data):
+        draft = folder / f".{uuid.uuid4().hex}"
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(folder / name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class ModelFiles:
+    """A local folder or an object store prefix."""
+
+    def __init__(self, location: str, storage_options: Mapping[str, str] | None) -> None:
+        self.location = location
+        self.is_local = "://" not in location
+        self._storage_options = storage_options
+
+    def folder(self, digest: str) -> str:
+        return f"{self.location}/{digest}"
+
+    def write(self, data: bytes) -> None:
+        digest = digest_of(data)
+        with self._explained("write"):
+            if self.is_local:
+                write_folder(Path(self.folder(digest)), data)
+                return
+            store = delta.object_store(self.location, self._storage_options)
+            for name, content in _contents(data):
+                with store.open_output_stream(f"{digest}/{name}") as file:
+                    file.write(content)
+
+    def read(self, digest: str) -> bytes | None:
+        with self._explained("read"):
+            try:
+                if self.is_local:
+                    return Path(self.folder(digest), MODEL_FILE).read_bytes()
+                store = delta.object_store(self.location, self._storage_options)
+                with store.open_input_file(f"{digest}/{MODEL_FILE}") as file:
+                    return file.read()
+            except FileNotFoundError:
+                return None
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # delta-rs raises plain Exceptions for some object store faults.
+            cause = str(error).partition("\n")[0]
+            raise StoreError(
+                f"Cannot {action} a model in {self.location}: {cause}. "
+                "Check models_location, its permissions and its free space."
+            ) from error
+
+
+def _contents(data: bytes) -> list[tuple[str, bytes]]:
+    return [(MODEL_FILE, data), ("MLmodel", _MLMODEL)]

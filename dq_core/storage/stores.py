@@ -1,0 +1,126 @@
+"""Where models, metric history and the batch log are kept."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dq_core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from dq_core import DeltaRepository
+    from dq_core.storage.batches import BatchLog
+    from dq_core.storage.registry import ModelRegistry
+
+Location = str | os.PathLike[str]
+
+_THREE_PART_NAME = re.compile(r"[\w-]+\.[\w-]+\.[\w-]+")
+
+
+@dataclass(frozen=True, init=False)
+class Stores:
+    """The stores that Dagster and the ``dq`` command share. Nothing is touched until it is used.
+
+    Each setting falls back on its environment variable (``DQ_HOME``, ``DQ_MLFLOW_URI``, ...), and
+    then on a place under ``home``, which is ``$DAGSTER_HOME/dq``, or else ``./.dq``.
+
+    Tables and ``models_location`` are folders or object store URLs, opened with delta-rs's
+    ``storage_options``. A table given as ``catalog.schema.table`` is a folder under ``home``.
+    """
+
+    home: str
+    mlflow_uri: str = field(repr=False)
+    registry_table: str
+    metrics_table: str
+    batches_table: str
+    models_location: str
+    storage_options: dict[str, str] = field(repr=False, hash=False)
+
+    def __init__(
+        self,
+        home: Location | None = None,
+        mlflow_uri: str | None = None,
+        registry_table: Location | None = None,
+        metrics_table: Location | None = None,
+        batches_table: Location | None = None,
+        models_location: Location | None = None,
+        storage_options: Mapping[str, str] | None = None,
+    ) -> None:
+        home = _absolute(home or os.environ.get("DQ_HOME") or _default_home())
+
+        def locate(given: Location | None, variable: str, folder: str) -> str:
+            location = given or os.environ.get(variable)
+            if not location or (isinstance(location, str) and _THREE_PART_NAME.fullmatch(location)):
+                return f"{home}/{location or folder}"
+            return _absolute(location)
+
+        vars(self).update(
+            home=home,
+            mlflow_uri=mlflow_uri or os.environ.get("DQ_MLFLOW_URI") or _embedded_mlflow(home),
+            registry_table=locate(registry_table, "DQ_REGISTRY_TABLE", "registry"),
+            metrics_table=locate(metrics_table, "DQ_METRICS_TABLE", "metrics"),
+            batches_table=locate(batches_table, "DQ_BATCHES_TABLE", "batches"),
+            models_location=locate(models_location, "DQ_MODELS_LOCATION", "models"),
+            storage_options=dict(storage_options or _options_from_environment()),
+        )
+
+    @cached_property
+    def registry(self) -> "ModelRegistry":
+        from dq_core.storage.registry import ModelRegistry
+
+        return ModelRegistry(
+            self.mlflow_uri,
+            table=self.registry_table,
+            models_location=self.models_location,
+            storage_options=self.storage_options,
+        )
+
+    @cached_property
+    def repository(self) -> "DeltaRepository":
+        from dq_core import DeltaRepository
+
+        return DeltaRepository(self.metrics_table, storage_options=self.storage_options)
+
+    @cached_property
+    def batches(self) -> "BatchLog":
+        from dq_core.storage.batches import BatchLog
+
+        return BatchLog(self.batches_table, storage_options=self.storage_options)
+
+
+def _default_home() -> str:
+    dagster_home = os.environ.get("DAGSTER_HOME")
+    return f"{dagster_home}/dq" if dagster_home else ".dq"
+
+
+def _absolute(location: Location) -> str:
+    text = os.fspath(location)
+    if text.startswith("file://"):
+        from urllib.request import url2pathname
+
+        text = url2pathname(text.removeprefix("file://"))
+    return text.rstrip("/") if "://" in text else str(Path(text).expanduser().absolute())
+
+
+def _embedded_mlflow(home: str) -> str:
+    if "://" in home:
+        raise ConfigError(
+            f"MLflow's embedded database cannot live in {home}. "
+            "Set mlflow_uri (DQ_MLFLOW_URI) to an MLflow server or a database."
+        )
+    return f"sqlite:///{home}/mlflow.db"
+
+
+def _options_from_environment() -> dict[str, str]:
+    try:
+        options = json.loads(os.environ.get("DQ_STORAGE_OPTIONS") or "{}")
+        return {key: str(value) for key, value in options.items()}
+    except (ValueError, AttributeError):
+        # Neither the message nor its cause repeats the text, which holds keys.
+        raise ConfigError(
+            'DQ_STORAGE_OPTIONS must be a JSON object, such as {"aws_region": "..."}.'
+        ) from None
