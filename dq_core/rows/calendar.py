@@ -101,6 +101,8 @@ def find_restatement(values: np.ndarray, seconds: np.ndarray, *, zoned: bool) ->
     if not len(rows):
         return None
     values, seconds = values[rows], seconds[rows]
+    usual = float(np.median(values))
+    constant = usual if np.mean(values == usual) >= AGREEMENT else None
     # Local calendar columns often stand beside a UTC timestamp.
     shifts = sorted(range(-12, 15), key=abs)
     seen = set(np.unique(values))
@@ -108,11 +110,13 @@ def find_restatement(values: np.ndarray, seconds: np.ndarray, *, zoned: bool) ->
     for part in PARTS:
         if part != "hour" and seen.isdisjoint(part_of(part, seconds)):
             continue
+        if part in ("hour", "minute") and constant is not None:
+            continue
         matches = np.array([values == part_of(part, seconds + shift * HOUR) for shift in shifts])
         agreement = matches.mean(axis=1)
         best = shifts[int(agreement.argmax())]
         with_summer_time = matches[np.abs(np.array(shifts) - best) <= 1].any(axis=0).mean()
-        if with_summer_time >= AGREEMENT and (part != "hour" or len(seen) > 3):
+        if with_summer_time >= AGREEMENT:
             fits[part] = [
                 shift for shift, share in zip(shifts, agreement, strict=True) if share == agreement.max()
             ]
@@ -121,8 +125,6 @@ def find_restatement(values: np.ndarray, seconds: np.ndarray, *, zoned: bool) ->
     fitting = next(iter(fits.values()))
     if fitting[0] != 0 or zoned:
         fitting = list(dict.fromkeys([*fitting, *(shift + step for shift in fitting for step in (-1, 1))]))
-    usual = float(np.median(values))
-    constant = usual if np.mean(values == usual) >= AGREEMENT else None
     return Restatement(tuple(fits), tuple(fitting), constant)
 
 

@@ -156,7 +156,8 @@ def _against_time(one: _Candidate, times: list[_Candidate], batches: np.ndarray 
                 is_named = not set(found.parts).isdisjoint(identifiers.name_words(name))
                 if found.constant is None or is_named:
                     return _Candidate(field, one.values, f"restates {time.field.column}")
-                return _Candidate(field, one.values)
+                if np.ptp(known) == 0:
+                    return _Candidate(field, one.values)
         if calendar.is_unfinished_calendar(identifiers.name_words(name), known):
             return replace(one, objection="restates the calendar")
     if batches is not None and _restates_batch(one, batches):
@@ -174,7 +175,8 @@ def _restates_batch(one: _Candidate, batches: np.ndarray) -> bool:
     # A label that keeps coming back, such as a region, is a category like any other.
     distinct = len(np.unique(per_batch))
     comes_back = one.field.kind == Kind.CATEGORY and np.count_nonzero(np.diff(per_batch)) >= 2 * distinct
-    return distinct > 1 and not comes_back
+    # From one batch alone, a constant may well be that batch's own date or number.
+    return (distinct > 1 or len(per_batch) == 1) and not comes_back
 
 
 def _despite_counting(one: _Candidate) -> _Candidate:

@@ -46,6 +46,7 @@ class Slice:
 class BatchVerdict:
     """Whether a batch passes, and the evidence.
 
+    It fails if too many rows are flagged, or if too many of those are severe: far beyond any good row.
     ``columns`` counts flagged rows by the column to blame, largest first.
     """
 
@@ -60,6 +61,8 @@ class BatchVerdict:
     causes: tuple[Cause, ...]
     worst_rows: tuple[FlaggedRow, ...]
     slice: Slice | None
+    severe: int = 0
+    allowed_severe_share: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,13 @@ class Schema:
     def where(self, *kinds: Kind) -> list[int]:
         return [index for index, field in enumerate(self.fields) if field.kind in kinds]
 
+    def by_column(self, by_field: np.ndarray) -> np.ndarray:
+        """Add up each column's fields."""
+        totals = np.zeros((len(self.columns), by_field.shape[1]))
+        for column, row in zip(self.column_of_field, by_field, strict=True):
+            totals[column] += row
+        return totals
+
     def read(self, batch: pa.RecordBatch) -> np.ndarray:
         """The matrix of fields by rows."""
         values = np.zeros((len(self.fields), len(batch)))

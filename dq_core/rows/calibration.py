@@ -1,0 +1,113 @@
+"""Fitting one detector, and learning from held-out rows what its raw scores mean."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dq_core.rows.detectors import AutoDetector, Detector, ForestDetector, blend, row_views
+from dq_core.rows.forest import Forest, fit_forest
+from dq_core.rows.neighbours import fit_neighbours
+from dq_core.rows.profile import Prepared, fit_profile
+from dq_core.rows.rarity import fit_rarity
+from dq_core.rows.schema import Kind, Schema
+from dq_core.rows.settings import TrainingSettings
+from dq_core.rows.tail import Tail, fit_tail
+
+HELD_OUT_SHARE = 0.25
+MOST_HELD_OUT = 40_000
+MOST_FITTED = 30_000  # for trees and clusters; ranges and categories come from the whole sample
+DIRT_LOG_ODDS = 11.0
+MOST_DIRT = 0.05
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """A detector and the surprise, -log of the share of good rows scored as high, of its scores."""
+
+    detector: Detector
+    tail: Tail
+    dirt_share: float  # of held-out rows: so plainly faulty that they do not count as good
+
+    def score(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's score from 0 to 1, its surprise, and the scores of the forest's members."""
+        batch = self.detector.profile.prepare(values)
+        members = self.detector.forest.member_scores(batch.inputs)
+        raw = self.detector.raw_scores(batch, members)
+        surprise = self.tail(raw)
+        return (
+            raw if isinstance(self.detector, ForestDetector) else surprise / (surprise + 5),
+            surprise,
+            members,
+        )
+
+
+def held_out_count(rows: int) -> int:
+    return min(round(HELD_OUT_SHARE * rows), MOST_HELD_OUT)
+
+
+def fit_calibrated(schema: Schema, values: np.ndarray, settings: TrainingSettings) -> Calibrated:
+    """``values`` are in random order, and the first ``held_out_count`` rows are held out."""
+    values = _blur_utc_hours(schema, values, settings.seed)
+    profile = fit_profile(schema, values)
+    split = held_out_count(values.shape[1])
+    held_out = profile.prepare(values[:, :split])
+    known = profile.prepare(values[:, split : split + MOST_FITTED])
+    forest = fit_forest(profile, known.inputs, settings)
+    members = forest.member_scores(held_out.inputs)
+    if settings.detector == "isolation_forest":
+        detector = ForestDetector(forest)
+        tail = fit_tail(detector.raw_scores(held_out, members), knots=300, slopes=(10, 500))
+        return Calibrated(detector, tail, 0.0)
+
+    auto, raw = _fit_auto(forest, values, known, held_out, members, settings.seed)
+    limit = max(DIRT_LOG_ODDS, np.quantile(raw, 1 - MOST_DIRT))
+    good = raw[raw <= limit]
+    return Calibrated(auto, fit_tail(good, knots=300, slopes=(0.7, 2.0)), 1 - len(good) / len(raw))
+
+
+def _fit_auto(
+    forest: Forest, values: np.ndarray, known: Prepared, held_out: Prepared, members: np.ndarray, seed: int
+) -> tuple[AutoDetector, np.ndarray]:
+    """The detector, and the raw scores of the held-out rows."""
+    from threadpoolctl import threadpool_limits
+
+    from dq_core.rows.expectation_fitting import fit_expectations
+
+    profile = forest.profile
+    rarity = fit_rarity(profile, profile.prepare(values))
+    clean = ~profile.out_of_range(known).any(axis=0)
+    if clean.mean() > 0.5:
+        known = profile.prepare(known.values[:, clean])
+    # These fits are too small to gain from threads, which also make their rounding vary.
+    with threadpool_limits(1):
+        expectations = fit_expectations(rarity, known, held_out, seed)
+        neighbours = fit_neighbours(profile, known.inputs, seed)
+    given, surprise = expectations.odds(held_out)
+    views = row_views(neighbours, held_out, members, surprise)
+    slopes = ((10, 100), (1, 6), (2, 20))
+    tails = tuple(fit_tail(view, knots=60, slopes=limits) for view, limits in zip(views, slopes, strict=True))
+    row_tail = fit_tail(blend(tails, views), knots=60, slopes=(0.7, 1.5))
+    detector = AutoDetector(forest, rarity, expectations, neighbours, tails, row_tail)
+
+    # A held-out row must not vouch for its own range or category.
+    others = values[:, len(held_out) :]
+    unseen = fit_profile(profile.schema, others)
+    own = fit_rarity(unseen, unseen.prepare(others)).odds(unseen.prepare(held_out.values))
+    return detector, np.log((own + given).sum(axis=0) + detector.row_odds(views))
+
+
+def _blur_utc_hours(schema: Schema, values: np.ndarray, seed: int) -> np.ndarray:
+    """Life follows local time, so its UTC hours move by one when summer time starts or ends."""
+    shifted = {
+        field.timestamp for field in schema.fields if field.restatement and field.restatement.shifts[0]
+    }
+    shifted |= {field.column for field in schema.fields if field.zone in ("UTC", "Etc/UTC", "+00:00")}
+    hours = [
+        index
+        for index, field in enumerate(schema.fields)
+        if field.cycle == "hour" and field.column in shifted
+    ]
+    if hours:
+        values = values.copy()
+        values[hours] = (values[hours] + np.random.default_rng(seed).integers(-1, 2, values.shape[1])) % 24
+    return values

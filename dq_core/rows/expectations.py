@@ -1,0 +1,178 @@
+"""What each cell should be, given the rest of its row, and the odds against the value it has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dq_core.rows.linear import Line, Terms
+from dq_core.rows.profile import Prepared
+from dq_core.rows.rarity import soften
+from dq_core.rows.tail import Tail
+from dq_core.trees import TreeBank
+
+NUMBER_WEIGHT = 0.3
+CLASS_WEIGHT = 1.0
+
+
+@dataclass(frozen=True)
+class NumberModel:
+    """A line, trees for what it leaves, and trees for the size of the error that then remains."""
+
+    field: int
+    given: tuple[int, ...]  # the fields that matter most
+    line: Line
+    mean_trees: int | None  # positions in the bank
+    error_trees: int | None
+    log_error: float
+    least_error: float
+    unknown_errors: tuple[tuple[int, float], ...]  # for a category field: the error where it is new
+    below: Tail  # of arcsinh(error / usual error)
+    above: Tail
+    typical: float  # the spread of the field, on the line's scale
+
+    @cached_property
+    def _both_sides(self) -> tuple[np.ndarray, np.ndarray]:
+        return (
+            np.concatenate([-self.below.values[::-1], self.above.values]),
+            np.concatenate([self.below.surprises[::-1], self.above.surprises]),
+        )
+
+    def surprise(self, errors: np.ndarray) -> np.ndarray:
+        return np.interp(np.arcsinh(errors), *self._both_sides)
+
+
+@dataclass(frozen=True)
+class ClassModel:
+    """Trees whose leaves hold the share of each class: a category, a null flag or a small code."""
+
+    field: int
+    given: tuple[int, ...]
+    input: int
+    values: np.ndarray  # of the classes
+    edges: np.ndarray  # between the classes, on the input's scale
+    first_tree: int
+    shares: np.ndarray  # trees by leaves by classes
+    overall: np.ndarray
+
+    @property
+    def is_for_nulls(self) -> bool:
+        return self.input != self.field
+
+    def classes(self, inputs: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges, inputs[self.input])
+
+    def leaves(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted[self.first_tree : self.first_tree + len(self.shares)].astype(np.intp)
+
+    def all_shares(self, predicted: np.ndarray) -> np.ndarray:
+        """Rows by classes."""
+        by_tree = zip(self.shares, self.leaves(predicted), strict=True)
+        return sum(shares[leaves] for shares, leaves in by_tree) / len(self.shares)
+
+    def odds(self, inputs: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        classes = self.classes(inputs)
+        trees, leaves, width = self.shares.shape
+        cells = (self.leaves(predicted) + leaves * np.arange(trees)[:, None]) * width + classes
+        total = np.zeros(len(classes))
+        for share in self.shares.take(cells, mode="clip"):
+            total += share
+        return self.overall[classes] * trees / total
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One number model on one batch, on the scale of its line."""
+
+    model: NumberModel
+    actual: np.ndarray
+    expected: np.ndarray
+    usual_error: np.ndarray
+    slack: np.ndarray | None  # for a trend beyond the training period
+
+    @property
+    def error(self) -> np.ndarray:
+        error = self.actual - self.expected
+        return error if self.slack is None else error - np.clip(error, -self.slack, self.slack)
+
+
+@dataclass(frozen=True)
+class Expectations:
+    terms: Terms
+    bank: TreeBank
+    numbers: tuple[NumberModel, ...]
+    classes: tuple[ClassModel, ...]
+
+    def estimates(self, batch: Prepared, predicted: np.ndarray) -> Iterator[Estimate]:
+        terms = {term: self.terms.read(batch, term) for term in self._used_terms}
+        fields = self.terms.profile.schema.fields
+        for model in self.numbers:
+            expected = model.line.predict(terms, len(batch))
+            if model.mean_trees is not None:
+                expected += predicted[model.mean_trees]
+            log_error = np.full(len(batch), model.log_error)
+            if model.error_trees is not None:
+                log_error += predicted[model.error_trees]
+            usual_error = np.exp(log_error) + model.least_error
+            for field, error in model.unknown_errors:
+                usual_error[batch.inputs[field] == fields[field].known_codes] += error
+            per_day = np.abs(model.line.weights[self._term_fields[model.line.terms] < 0])
+            slack = per_day[0] * batch.doubt if len(per_day) else None
+            yield Estimate(model, terms[model.line.target], expected, usual_error, slack)
+
+    def odds(self, batch: Prepared) -> tuple[np.ndarray, np.ndarray]:
+        """The odds against each cell, and each row's summed surprise."""
+        odds, total = np.zeros(batch.values.shape), np.zeros(len(batch))
+        predicted = self.bank.predict(batch.inputs)
+        for estimate in self.estimates(batch, predicted):
+            model, error = estimate.model, estimate.error
+            error[batch.missing[model.field]] = 0
+            surprise = model.surprise(error / estimate.usual_error)
+            if surprise.max(initial=0) > 30:
+                surprise = soften(surprise)
+            total += surprise
+            # A faulty value is seldom close to the right one, so a small error counts for less.
+            odds[model.field] = (
+                np.exp(surprise) * np.minimum(np.abs(error) / model.typical, 1) * NUMBER_WEIGHT
+            )
+        for classifier in self.classes:
+            class_odds = classifier.odds(batch.inputs, predicted) * CLASS_WEIGHT
+            if not classifier.is_for_nulls:
+                class_odds[batch.missing[classifier.field]] = 0
+            odds[classifier.field] += class_odds
+        return odds, total
+
+    def expected_values(self, batch: Prepared) -> np.ndarray:
+        """Fields by rows: the likeliest value of each cell, given the others."""
+        profile = self.terms.profile
+        expected = profile.usual_values(batch)
+        predicted = self.bank.predict(batch.inputs)
+        for estimate in self.estimates(batch, predicted):
+            expected[estimate.model.field] = self.terms.scales[estimate.model.line.target].invert(
+                estimate.expected
+            )
+        for classifier in self.classes:
+            likeliest = classifier.all_shares(predicted).argmax(axis=1)
+            if classifier.is_for_nulls:
+                expected[classifier.field, likeliest == 1] = np.nan
+            else:
+                expected[classifier.field] = classifier.values[likeliest]
+        return expected
+
+    def expected_range(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+        """Where 98 in 100 good values lie, in the column's own unit."""
+        model, slack = estimate.model, 0 if estimate.slack is None else estimate.slack
+        below, above = (
+            np.sinh(tail.value_at(0.02)) * estimate.usual_error + slack for tail in (model.below, model.above)
+        )
+        scale = self.terms.scales[model.line.target]
+        return scale.invert(estimate.expected - below), scale.invert(estimate.expected + above)
+
+    @cached_property
+    def _term_fields(self) -> np.ndarray:
+        return self.terms.fields
+
+    @cached_property
+    def _used_terms(self) -> set[int]:
+        return {term for model in self.numbers for term in (model.line.target, *model.line.terms.tolist())}

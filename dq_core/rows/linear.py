@@ -1,0 +1,152 @@
+"""The straight-line part of an expected number: sums and products of other columns.
+
+Trees only approximate ``total = price * quantity``. A few linear terms, on plain or logarithmic
+scales, get it exactly, and they hold beyond the training range.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dq_core.rows.profile import LARGEST, Prepared, Profile
+
+MOST_TERMS = 12
+FIT_ROWS = 4_000
+PRECISION = 1e-5  # in spreads; smaller errors are rounding
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A standardised view of one number: as it is, or logarithmic beyond ``knee``."""
+
+    field: int
+    knee: float | None
+    centre: float
+    spread: float
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            bent = values if self.knee is None else np.arcsinh(values / self.knee)
+            return np.clip((bent - self.centre) / self.spread, -LARGEST, LARGEST)
+
+    def invert(self, scaled: np.ndarray) -> np.ndarray:
+        bent = scaled * self.spread + self.centre
+        return bent if self.knee is None else np.sinh(np.clip(bent, -600, 600)) * self.knee
+
+    def log_stretch(self, values: np.ndarray) -> float:
+        """The mean log of the units that one unit of this scale stands for."""
+        bend = 0 if self.knee is None else np.log(np.hypot(values, self.knee)).mean()
+        return float(np.log(self.spread) + bend)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Everything that a line may use: scales, then null flags, then days (if anything trends)."""
+
+    profile: Profile
+    scales: tuple[Scale, ...]
+
+    @property
+    def fields(self) -> np.ndarray:
+        """The field behind each term; -1 for the days."""
+        trend = [-1] if self.profile.slope.any() else []
+        return np.array([*(scale.field for scale in self.scales), *self.profile.nullable, *trend], int)
+
+    def read(self, batch: Prepared, term: int) -> np.ndarray:
+        if term < len(self.scales):
+            field = self.scales[term].field
+            values, missing = batch.values[field], batch.missing[field]
+            if missing.any():
+                usual = self.profile.centre[field] + self.profile.slope[field] * batch.days
+                values = np.where(missing, usual, values)
+            return self.scales[term].apply(values)
+        flag = term - len(self.scales)
+        if flag < len(self.profile.nullable):
+            return batch.missing[self.profile.nullable[flag]].astype(float)
+        return batch.days
+
+
+@dataclass(frozen=True)
+class Line:
+    target: int  # a term
+    terms: np.ndarray
+    weights: np.ndarray
+    intercept: float
+
+    def predict(self, terms: np.ndarray | dict[int, np.ndarray], rows: int) -> np.ndarray:
+        total = np.full(rows, self.intercept)
+        for term, weight in zip(self.terms.tolist(), self.weights.tolist(), strict=True):
+            total += weight * terms[term]
+        return total
+
+
+def fit_terms(profile: Profile, batch: Prepared) -> Terms:
+    scales = []
+    for field in profile.numeric:
+        values = batch.values[field, usable_rows(profile, batch, field)]
+        if len(values) < 20 or np.ptp(values) == 0:
+            continue
+        scales.append(Scale(field, None, float(values.mean()), float(values.std())))
+        if len(np.unique(values)) > 5:
+            sizes = np.abs(values[values != 0])
+            knee = float(sizes.min() / 100 if values.min() > 0 else np.quantile(sizes, 0.25))
+            bent = np.arcsinh(values / knee)
+            if np.corrcoef(bent, values)[0, 1] < 0.99999:
+                scales.append(Scale(field, knee, float(bent.mean()), float(bent.std())))
+    return Terms(profile, tuple(scales))
+
+
+def usable_rows(profile: Profile, batch: Prepared, field: int) -> np.ndarray:
+    levels = batch.levels[field]
+    return (levels >= profile.low[field]) & (levels <= profile.high[field]) & np.isfinite(levels)
+
+
+def fit_line(terms: Terms, matrix: np.ndarray, values: np.ndarray, field: int) -> Line:
+    """The better of the field's scales, from a few other terms. ``matrix`` is terms by rows."""
+    matrix, values = matrix[:, :FIT_ROWS], values[:FIT_ROWS]
+    others = np.flatnonzero(terms.fields != field)
+    fits = []
+    for target, scale in enumerate(terms.scales):
+        if scale.field == field:
+            chosen = others[_select(matrix[others], matrix[target])]
+            line, trust = _robust_fit(matrix, target, chosen)
+            # Choose again without the rows that broke the first line, which may be dirt.
+            rows = trust > 0.2
+            chosen = others[_select(matrix[others][:, rows], matrix[target, rows])]
+            line, _ = _robust_fit(matrix, target, chosen)
+            errors = np.abs(matrix[target] - line.predict(matrix, len(values)))
+            error = np.mean(np.minimum(errors, np.quantile(errors, 0.98))) + PRECISION
+            fits.append((np.log(error) + scale.log_stretch(values), target, line))
+    return min(fits)[2]
+
+
+def _select(candidates: np.ndarray, target: np.ndarray) -> list[int]:
+    """Add the term that explains most of what is left, while that is more than chance would."""
+    candidates = candidates - candidates.mean(axis=1, keepdims=True)
+    left = target - target.mean()
+    negligible = 1e-6 * np.einsum("ij,ij->i", candidates, candidates) + 1e-12
+    least_gain = max(0.003, (4 + 2 * np.log(len(candidates) + 1)) / len(target))
+    chosen: list[int] = []
+    while len(chosen) < min(MOST_TERMS, len(candidates)) and left.std() > PRECISION:
+        lengths = np.einsum("ij,ij->i", candidates, candidates)
+        gains = np.where(lengths > negligible, (candidates @ left) ** 2 / np.maximum(lengths, 1e-300), 0)
+        best = int(gains.argmax())
+        if gains[best] < least_gain * (left @ left):
+            break
+        chosen.append(best)
+        direction = candidates[best] / np.sqrt(lengths[best])
+        left = left - (left @ direction) * direction
+        candidates = candidates - np.outer(candidates @ direction, direction)
+    return chosen
+
+
+def _robust_fit(matrix: np.ndarray, target: int, terms: np.ndarray) -> tuple[Line, np.ndarray]:
+    """Least squares that trusts a row less the farther it lies from the line."""
+    design = np.vstack([matrix[terms], np.ones(matrix.shape[1])])
+    trust = np.ones(matrix.shape[1])
+    for _ in range(8):
+        weighted = design * trust
+        weights = np.linalg.lstsq(weighted @ design.T, weighted @ matrix[target], rcond=1e-13)[0]
+        errors = matrix[target] - weights @ design
+        trust = 1 / (1 + (errors / (2 * np.quantile(np.abs(errors), 0.85) + PRECISION)) ** 2)
+    return Line(target, terms, weights[:-1], float(weights[-1])), trust

@@ -1,0 +1,147 @@
+"""What each field looked like in training, and the scaled inputs that trees read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dq_core.rows.schema import Kind, Schema
+from dq_core.rows.trend import Period, find_period, find_slope
+
+LARGEST = 1e30  # an input, in spreads; it fits a float32
+DIRT_SHARE = 0.01  # at each end of a column
+DIRT_GAP = 4.0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """One batch. Every matrix is fields by rows; ``inputs`` has the null flags below the fields."""
+
+    values: np.ndarray
+    missing: np.ndarray
+    levels: np.ndarray  # the values less their trend
+    inputs: np.ndarray
+    days: np.ndarray
+    doubt: np.ndarray  # by how many days a trend may be off
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Arrays with an entry for each field. ``low`` and ``high`` bound the levels, dirt aside."""
+
+    schema: Schema
+    rows: int
+    nulls: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    slope: np.ndarray
+    period: Period | None
+    counts: tuple[np.ndarray, ...]  # of each code, then of new values, then of nulls
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return [index for index, field in enumerate(self.schema.fields) if field.is_numeric]
+
+    @cached_property
+    def coded(self) -> list[int]:
+        return [index for index, field in enumerate(self.schema.fields) if field.is_coded]
+
+    @cached_property
+    def nullable(self) -> list[int]:
+        kinds = self.schema.where(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY, Kind.TIME)
+        return [index for index in kinds if self.nulls[index]]
+
+    @cached_property
+    def field_of_input(self) -> np.ndarray:
+        return np.array([*range(len(self.schema.fields)), *self.nullable])
+
+    def flag_of(self, field: int) -> int:
+        """The input that says whether this field is null."""
+        return len(self.schema.fields) + self.nullable.index(field)
+
+    def prepare(self, values: np.ndarray) -> Prepared:
+        missing = np.isnan(values)
+        days, doubt = _days(self.schema, self.period, values)
+        levels = values.copy() if self.slope.any() else values
+        for field in np.flatnonzero(self.slope):
+            levels[field] -= self.slope[field] * days
+            slack = abs(self.slope[field]) * doubt
+            levels[field] -= np.clip(levels[field] - self.centre[field], -slack, slack)
+        inputs = np.empty((len(self.field_of_input), values.shape[1]), np.float32)
+        scaled = inputs[: len(values)]
+        with np.errstate(over="ignore"):
+            np.divide(levels - self.centre[:, None], self.spread[:, None], out=scaled, casting="same_kind")
+        np.clip(scaled, -LARGEST, LARGEST, out=scaled)
+        np.copyto(scaled, self._null_inputs, where=missing)
+        inputs[len(values) :] = missing[self.nullable]
+        return Prepared(values, missing, levels, inputs, days, doubt)
+
+    def usual_values(self, batch: Prepared) -> np.ndarray:
+        """Fields by rows: the median, on its trend, or the commonest code."""
+        usual = self.centre[:, None] + self.slope[:, None] * batch.days
+        for field in self.coded:
+            usual[field] = self.counts[field][:-1].argmax()
+        return usual
+
+    def out_of_range(self, batch: Prepared) -> np.ndarray:
+        return (batch.levels < self.low[:, None]) | (batch.levels > self.high[:, None])
+
+    @cached_property
+    def _null_inputs(self) -> np.ndarray:
+        return np.array([[max(len(counts) - 1, 0)] for counts in self.counts], np.float32)
+
+
+def fit_profile(schema: Schema, values: np.ndarray) -> Profile:
+    size = len(values)
+    period = None if schema.clock is None else find_period(values[schema.clock])
+    days, _ = _days(schema, period, values)
+    centre, spread, slope = np.zeros(size), np.ones(size), np.zeros(size)
+    low, high = np.full(size, -np.inf), np.full(size, np.inf)
+    counts = [np.zeros(0, np.int64)] * size
+    for index, field in enumerate(schema.fields):
+        if field.is_coded:
+            codes = np.nan_to_num(values[index], nan=field.known_codes + 1).astype(int)
+            counts[index] = np.bincount(codes, minlength=field.known_codes + 2)
+        elif field.is_numeric or field.kind == Kind.TIME:
+            if period and field.is_numeric:
+                slope[index] = find_slope(values[index], days)
+            levels = values[index] - slope[index] * days
+            clean = without_dirt(np.sort(levels[np.abs(levels) < 1e150]))
+            if len(clean):
+                low[index], high[index], centre[index] = clean[0], clean[-1], clean[len(clean) // 2]
+                spread[index] = clean.std() if np.ptp(clean) else max(abs(clean[0]) * 1e-3, 1e-3)
+    nulls = np.isnan(values).sum(axis=1)
+    return Profile(schema, values.shape[1], nulls, centre, spread, low, high, slope, period, tuple(counts))
+
+
+def without_dirt(ordered: np.ndarray) -> np.ndarray:
+    """Drop the few values at either end that stand apart from all the others."""
+    most = int(np.ceil(DIRT_SHARE * len(ordered)))
+    if len(ordered) < 50:
+        return ordered
+    middle = ordered[len(ordered) // 2]
+    lowest, highest = ordered[: most + 1][::-1], ordered[-most - 1 :]
+    below, above = _past_gap(middle - lowest), _past_gap(highest - middle)
+    if lowest[0] >= 0:
+        below = max(below, np.count_nonzero(lowest < 0) if np.ptp(lowest[lowest >= 0]) == 0 else 0)
+    if lowest[0] > 0:
+        # A positive column is bounded by zero, so its gaps show as ratios.
+        below = max(below, _past_gap(1 / np.maximum(lowest, 1e-300)))
+    return ordered[below : len(ordered) - above]
+
+
+def _past_gap(distances: np.ndarray) -> int:
+    """How many of the rising distances lie past the first gap."""
+    gaps = np.flatnonzero((distances[1:] > DIRT_GAP * distances[:-1]) & (distances[:-1] > 0))
+    return len(distances) - 1 - int(gaps[0]) if len(gaps) else 0
+
+
+def _days(schema: Schema, period: Period | None, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if period is None:
+        return np.zeros(values.shape[1]), np.zeros(values.shape[1])
+    return period.days(values[schema.clock])

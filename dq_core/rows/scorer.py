@@ -1,0 +1,139 @@
+"""The one scorer: an Arrow batch in, the ``dq_`` columns out. Local frames and Spark both feed it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from dq_core.errors import DataError
+from dq_core.rows import wording
+from dq_core.rows.reasons import Reasons
+from dq_core.rows.segments import GLOBAL
+
+if TYPE_CHECKING:
+    from dq_core.rows.model import RowModel
+
+OUTPUT_COLUMNS = {
+    "dq_score": pa.float64(),
+    "dq_severity": pa.float64(),
+    "dq_is_anomaly": pa.bool_(),
+    "dq_column": pa.string(),
+    "dq_reason": pa.string(),
+    "dq_contributions": pa.map_(pa.string(), pa.float64()),
+    "dq_segment": pa.string(),
+    "dq_confidence_std": pa.float64(),
+}
+LEAST_CONTRIBUTION = 0.01
+
+
+def severity_of(surprise: np.ndarray) -> np.ndarray:
+    """The percentile among good rows."""
+    return -100 * np.expm1(-surprise)
+
+
+def require_columns(wanted: Iterable[str], present: Sequence[str], who: str) -> None:
+    if missing := [name for name in wanted if name not in present]:
+        close = difflib.get_close_matches(
+            missing[0].lower(), lowered := [name.lower() for name in present], 1
+        )
+        hint = (
+            f"Did you mean {present[lowered.index(close[0])]!r}?"
+            if close
+            else f"It has: {', '.join(present[:30])}."
+        )
+        names = wording.listed([repr(name) for name in missing[:10]])
+        raise DataError(f"{who} {names}, which the frame lacks. {hint}")
+
+
+def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each label that occurs, and its positions."""
+    for label in np.flatnonzero(np.bincount(labels)).tolist():
+        yield label, np.flatnonzero(labels == label)
+
+
+@dataclass(frozen=True)
+class Scores:
+    score: np.ndarray
+    surprise: np.ndarray
+    members: np.ndarray
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Why some rows were flagged."""
+
+    columns: np.ndarray  # positions in the schema's columns
+    kinds: np.ndarray
+    sentences: np.ndarray
+    contributions: np.ndarray  # rows by columns, in percent
+
+
+class ScoredBatch:
+    def __init__(self, model: RowModel, batch: pa.RecordBatch) -> None:
+        self.model, self.batch = model, batch
+        self.values = model.schema.read(batch)
+        self.segments = model.segmentation.of_rows(batch)
+        self.scores = model.scores(self.values, self.segments)
+        self.severity = severity_of(self.scores.surprise)
+
+    def diagnose(self, rows: np.ndarray) -> Diagnosis:
+        schema = self.model.schema
+        kinds, sentences = np.empty((2, len(rows)), object)
+        columns, shares = np.zeros(len(rows), int), np.zeros((len(rows), len(schema.columns)))
+        for segment, places in groups(self.segments[rows]):
+            detector, values = self.model.detectors[segment].detector, self.values[:, rows[places]]
+            evidence = detector.blame(detector.profile.prepare(values))
+            by_column = schema.by_column(evidence)
+            shares[places], columns[places] = by_column.T, by_column.argmax(axis=0)
+            fields = np.where(schema.column_of_field[:, None] == columns[places], evidence, -1).argmax(axis=0)
+            for field, alike in groups(fields):
+                cells = self.batch[schema.fields[field].column].take(rows[places[alike]])
+                reasons = Reasons(detector, field, values[:, alike], cells)
+                kinds[places[alike]], sentences[places[alike]] = zip(*reasons, strict=True)
+        shares[shares < LEAST_CONTRIBUTION * shares.max(axis=1, keepdims=True, initial=0)] = 0
+        return Diagnosis(columns, kinds, sentences, 100 * shares / shares.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A function of batches that can be sent to other machines."""
+
+    model: RowModel
+    inputs: tuple[str, ...]
+    threshold: float
+    contributions: bool
+    confidence_std: bool
+
+    @property
+    def schema(self) -> pa.Schema:
+        wanted = {"dq_segment": bool(self.model.segment_by), "dq_confidence_std": self.confidence_std}
+        return pa.schema({name: kind for name, kind in OUTPUT_COLUMNS.items() if wanted.get(name, True)})
+
+    def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        scored = ScoredBatch(self.model, batch)
+        flagged = scored.severity >= self.threshold
+        columns = [scored.scores.score, scored.severity, flagged, *self._explanations(scored, flagged)]
+        if self.model.segment_by:
+            columns.append(pa.array([GLOBAL, *self.model.segments]).take(scored.segments))
+        if self.confidence_std:
+            columns.append(np.ascontiguousarray(scored.scores.members.T).std(axis=1))
+        return pa.record_batch(columns, schema=self.schema)
+
+    def _explanations(self, scored: ScoredBatch, flagged: np.ndarray) -> list[pa.Array]:
+        kinds = [OUTPUT_COLUMNS[name] for name in ("dq_column", "dq_reason", "dq_contributions")]
+        if not self.contributions or not flagged.any():
+            return [pa.nulls(len(flagged), kind) for kind in kinds]
+        diagnosis = scored.diagnose(np.flatnonzero(flagged))
+        names = pa.array(self.model.schema.columns, pa.string())
+        order = np.argsort(-diagnosis.contributions, axis=1, kind="stable")
+        shares = np.take_along_axis(diagnosis.contributions, order, axis=1)
+        ends = np.append(0, np.count_nonzero(shares, axis=1).cumsum()).astype(np.int32)
+        contributions = pa.MapArray.from_arrays(ends, names.take(order[shares > 0]), shares[shares > 0])
+        places = pa.array(flagged.cumsum() - 1, mask=~flagged)
+        arrays = (names.take(diagnosis.columns), pa.array(diagnosis.sentences, pa.string()), contributions)
+        return [array.take(places) for array in arrays]

@@ -1,0 +1,52 @@
+"""Numbers that rise or fall steadily with the clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dq_core.rows.cells import SECONDS_PER_DAY
+
+LEAST_DAYS = 10
+PERIODS = 20
+DOUBT = 0.5  # outside the training period, a trend may be this much steeper or flatter
+
+
+@dataclass(frozen=True)
+class Period:
+    """The stretch of time that training saw, in seconds since 1970."""
+
+    start: float
+    end: float
+
+    def days(self, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Days from the period's middle, and by how many days a trend may be off there."""
+        days = (seconds - (self.start + self.end) / 2) / SECONDS_PER_DAY
+        half = (self.end - self.start) / 2 / SECONDS_PER_DAY
+        unknown = np.isnan(days)
+        return np.where(unknown, 0, days), np.where(
+            unknown, 2 * half, DOUBT * np.maximum(np.abs(days) - half, 0)
+        )
+
+
+def find_period(seconds: np.ndarray) -> Period | None:
+    known = seconds[~np.isnan(seconds)]
+    if len(np.unique(known // SECONDS_PER_DAY)) < LEAST_DAYS:
+        return None
+    start, end = np.quantile(known, [0.005, 0.995])
+    return Period(float(start), float(end))
+
+
+def find_slope(values: np.ndarray, days: np.ndarray) -> float:
+    """The change per day, or 0 unless it is steady and large against the noise."""
+    usable = np.isfinite(values)
+    if usable.sum() < 2 * PERIODS:
+        return 0.0
+    order = np.argsort(days[usable], kind="stable")
+    values, days = np.clip(values[usable][order], -1e100, 1e100), days[usable][order]
+    when, level = (np.array([np.median(part) for part in np.array_split(x, PERIODS)]) for x in (days, values))
+    if np.ptp(when) == 0 or len(np.unique(level)) < PERIODS / 2:
+        return 0.0
+    slope, intercept = np.polyfit(when, level, 1)
+    steady = np.var(level - slope * when) < 0.15 * np.var(level)
+    noise = 1.48 * np.median(np.abs(values - slope * days - intercept))
+    return float(slope) if steady and abs(slope) * np.ptp(when) > noise else 0.0

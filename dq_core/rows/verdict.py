@@ -1,0 +1,193 @@
+"""The verdict on a whole batch, from tallies that add up across chunks and machines."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from dq_core.rows import cells, wording
+from dq_core.rows.results import BatchVerdict, Cause, FlaggedRow, Slice
+from dq_core.rows.schema import Kind
+from dq_core.rows.scorer import ScoredBatch
+
+if TYPE_CHECKING:
+    from dq_core.rows.model import RowModel
+
+# Real days differ: a storm makes many rows odd, but makes few of them impossible. So a batch may
+# flag many times the nominal share, but only a small share of its rows may be severe.
+USUAL_EXCESS = 0.075
+SEVERE_SURPRISE = 10.0
+SEVERE_SHARE = 0.004
+DEVIATIONS = 2.5
+WORST_ROWS = 10
+MOST_SLICE_VALUES = 1_000
+REDACTED = "[redacted]"
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int
+    flagged: int
+    severe: int
+    causes: Counter[tuple[str, str]]
+    examples: dict[tuple[str, str], tuple[float, str]]
+    worst: list[FlaggedRow]
+    slices: dict[int, np.ndarray]  # for a category field: all rows and flagged rows, by code
+
+    def __add__(self, other: Tally) -> Tally:
+        examples = self.examples | other.examples
+        examples |= {cause: max(example, examples[cause]) for cause, example in self.examples.items()}
+        return Tally(
+            self.rows + other.rows,
+            self.flagged + other.flagged,
+            self.severe + other.severe,
+            self.causes + other.causes,
+            examples,
+            sorted(self.worst + other.worst, key=lambda row: -row.score)[:WORST_ROWS],
+            {field: counts + other.slices[field] for field, counts in self.slices.items()},
+        )
+
+
+@dataclass(frozen=True)
+class BatchJudge:
+    model: RowModel
+    threshold: float
+    tolerated_share: float | None
+    key_columns: tuple[str, ...]
+    redact: tuple[str, ...]
+
+    def tally(self, batch: pa.RecordBatch, start: int | None) -> Tally:
+        scored, schema = ScoredBatch(self.model, batch), self.model.schema
+        rows = np.flatnonzero(scored.severity >= self.threshold)
+        rows = rows[np.argsort(-scored.scores.score[rows], kind="stable")]
+        diagnosis = scored.diagnose(rows)
+        causes = [
+            (schema.columns[c], kind) for c, kind in zip(diagnosis.columns, diagnosis.kinds, strict=True)
+        ]
+        scores = scored.scores.score[rows].tolist()
+
+        def reason(place: int) -> str:
+            column, kind = causes[place]
+            return f"{column} is {REDACTED}: {kind}" if column in self.redact else diagnosis.sentences[place]
+
+        first_places = {cause: place for place, cause in reversed(list(enumerate(causes)))}
+        worst = [
+            FlaggedRow(
+                self._key(batch, row, start),
+                causes[at][0],
+                reason(at),
+                scores[at],
+                float(scored.severity[row]),
+            )
+            for at, row in enumerate(rows[:WORST_ROWS].tolist())
+        ]
+        return Tally(
+            rows=len(batch),
+            flagged=len(rows),
+            severe=int(np.sum(scored.scores.surprise[rows] >= SEVERE_SURPRISE)),
+            causes=Counter(causes),
+            examples={cause: (scores[place], reason(place)) for cause, place in first_places.items()},
+            worst=worst,
+            slices=self._slice_counts(scored.values, rows),
+        )
+
+    def verdict(self, tally: Tally | None) -> BatchVerdict:
+        tally = tally or Tally(0, 0, 0, Counter(), {}, [], {})
+        allowed, allowed_severe = self._allowed(tally.rows)
+        causes = sorted(tally.causes.items(), key=lambda item: (-item[1], item[0]))
+        columns: Counter[str] = Counter()
+        for (column, _), rows in causes:
+            columns[column] += rows
+        passed = tally.flagged <= allowed and tally.severe <= allowed_severe
+        size = max(tally.rows, 1)
+        return BatchVerdict(
+            passed=passed,
+            summary=_summary(tally, allowed, allowed_severe, columns),
+            rows=tally.rows,
+            flagged=tally.flagged,
+            flagged_share=tally.flagged / size,
+            allowed_share=allowed / size if self.tolerated_share is None else self.tolerated_share,
+            severe=tally.severe,
+            allowed_severe_share=allowed_severe / size,
+            threshold=self.threshold,
+            columns=dict(columns.most_common()),
+            causes=tuple(Cause(*cause, rows, tally.examples[cause][1]) for cause, rows in causes),
+            worst_rows=tuple(tally.worst),
+            slice=self._slice(tally),
+        )
+
+    def _allowed(self, rows: int) -> tuple[int, int]:
+        """How many rows may be flagged, and how many severe."""
+        if self.tolerated_share is not None:
+            return (math.floor(self.tolerated_share * rows + 1e-9),) * 2
+        dirt = self.model.detectors[0].dirt_share
+        nominal = 1 - self.threshold / 100
+        flagged, severe = (
+            min(rows, math.ceil(rows * share + DEVIATIONS * math.sqrt(rows * share)))
+            for share in (nominal + USUAL_EXCESS + dirt, SEVERE_SHARE + 1.5 * dirt)
+        )
+        # However small the batch, it does not pass with most of its rows flagged.
+        return min(flagged, max(rows // 2, math.ceil(rows * nominal * 2) if rows > 1 else 1)), min(
+            severe, rows // 2
+        )
+
+    def _key(self, batch: pa.RecordBatch, row: int, start: int | None) -> dict[str, str]:
+        if not self.key_columns:
+            return {} if start is None else {"row": str(start + row)}
+        texts = {
+            name: cells.read_text(name, batch[name].slice(row, 1))[0].as_py() for name in self.key_columns
+        }
+        return {
+            name: REDACTED if name in self.redact else wording.shortened("null" if text is None else text)
+            for name, text in texts.items()
+        }
+
+    def _slice_counts(self, values: np.ndarray, flagged: np.ndarray) -> dict[int, np.ndarray]:
+        counts = {}
+        for index in self.model.schema.where(Kind.CATEGORY):
+            field = self.model.schema.fields[index]
+            if field.column not in self.redact:
+                size = min(field.known_codes, MOST_SLICE_VALUES)
+                codes = np.fmin(values[index], size).astype(int)
+                counts[index] = np.array(
+                    [np.bincount(c, minlength=size + 1)[:size] for c in (codes, codes[flagged])]
+                )
+        return counts
+
+    def _slice(self, tally: Tally) -> Slice | None:
+        found = []
+        for index, (everyone, flagged) in tally.slices.items():
+            of_all, of_flagged = everyone / tally.rows, flagged / max(tally.flagged, 1)
+            chance = np.sqrt(of_all * (1 - of_all) / max(tally.flagged, 1))
+            lead = of_flagged - of_all
+            stands_out = (flagged >= 5) & (of_flagged >= 0.5) & (lead > np.maximum(0.3, 3.5 * chance))
+            field = self.model.schema.fields[index]
+            found += [
+                Slice(
+                    field.column,
+                    wording.shortened(field.labels[code]),
+                    float(of_flagged[code]),
+                    float(of_all[code]),
+                )
+                for code in np.flatnonzero(stands_out)
+            ]
+        return max(found, key=lambda one: one.share_of_flagged - one.share_of_all, default=None)
+
+
+def _summary(tally: Tally, allowed: int, allowed_severe: int, columns: Counter[str]) -> str:
+    if not tally.rows:
+        return "The batch has no rows to score."
+    seen = f"{tally.flagged:,} of {tally.rows:,} rows ({wording.percent(tally.flagged / tally.rows)}) are anomalous"
+    if tally.flagged > allowed:
+        verdict = f"{seen}; at most {allowed:,} ({wording.percent(allowed / tally.rows)}) may be."
+    elif tally.severe > allowed_severe:
+        verdict = f"{seen}, {tally.severe:,} of them severely; at most {allowed_severe:,} may be severe."
+    else:
+        return f"{seen}, within the {wording.percent(allowed / tally.rows)} allowed."
+    blamed = [f"{name} ({rows:,})" for name, rows in columns.most_common(3) if rows >= 0.1 * tally.flagged]
+    return f"{verdict} Most to blame: {wording.listed(blamed)}." if blamed else verdict
