@@ -12,7 +12,13 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# Kernels allocate nothing, so they run without Numba's reference counting.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+inlined = numba.njit(forceinline=True, **_OPTIONS)
+intrinsic: Any = numba.extending.intrinsic
 
 
 def kernel(*arguments: types.Type) -> Callable[[Callable], Callable]:
@@ -22,11 +28,10 @@ def kernel(*arguments: types.Type) -> Callable[[Callable], Callable]:
         # Numba notices a change to a kernel's own file only, but kernels inline code from others.
         sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
         function.__qualname__ += f"_{zlib.crc32(sources):x}"
-        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         try:
-            return numba.njit(types.void(*arguments), cache=True, **options)(function)
+            return numba.njit(types.void(*arguments), cache=True, **_OPTIONS)(function)
         except Exception:  # The cache is read-only, full or damaged. Any other fault comes up again.
-            return numba.njit(types.void(*arguments), **options)(function)
+            return numba.njit(types.void(*arguments), **_OPTIONS)(function)
 
     return compiled
 
@@ -40,7 +45,7 @@ def writes(dtype: types.Type, dimensions: int = 1) -> types.Array:
 
 
 class Vector(types.Type):
-    """``lanes`` numbers held in registers. Floats have ``+ - * /``; bytes have ``== > &``."""
+    """``lanes`` numbers held in registers. Floats have ``+ - * /``; words have ``& | ^ << >>``."""
 
     def __init__(self, dtype: types.Type, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
@@ -94,42 +99,23 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
     return vector(number, lanes), emit
 
 
-@intrinsic
-def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return chosen(condition, chosen, otherwise), lambda _, builder, __, values: builder.select(*values)
-
-
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of a float vector's lanes, by halves."""
+def _define(operation: Callable, instruction: str, *flags: str) -> None:
+    def typer(left: Any, right: Any) -> Vector | None:
+        return left if isinstance(left, Vector) and left == right else None
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        (sums,), lanes = values, vector.lanes
-        while lanes > 1:
-            lanes //= 2
-            half = ir.VectorType(ir.IntType(32), lanes)
-            low, high = (half(list(range(start, start + lanes))) for start in (0, lanes))
-            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, part) for part in (low, high)))
-        return builder.extract_element(sums, ir.IntType(32)(0))
-
-    return vector.dtype(vector), emit
-
-
-def _define(operation: Callable, emit: Callable, result: types.Type | None = None) -> None:
-    def typer(left: Any, right: Any) -> Vector | None:
-        if isinstance(left, Vector) and left == right:
-            return Vector(result or left.dtype, left.lanes)
-        return None
+        return getattr(builder, instruction)(*values, flags=flags)
 
     type_callable(operation)(lambda _: typer)
-    lower_builtin(operation, Vector, Vector)(lambda _, builder, __, values: emit(builder, *values))
+    lower_builtin(operation, Vector, Vector)(emit)
 
 
-_FUSABLE = ["contract"]
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSABLE))
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSABLE))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSABLE))
-_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
-_define(operator.and_, lambda builder, a, b: builder.and_(a, b))
-_define(operator.eq, lambda builder, a, b: builder.icmp_unsigned("==", a, b), types.boolean)
-_define(operator.gt, lambda builder, a, b: builder.icmp_unsigned(">", a, b), types.boolean)
+_define(operator.add, "fadd", "contract")
+_define(operator.sub, "fsub", "contract")
+_define(operator.mul, "fmul", "contract")
+_define(operator.truediv, "fdiv")
+_define(operator.and_, "and_")
+_define(operator.or_, "or_")
+_define(operator.xor, "xor")
+_define(operator.lshift, "shl")
+_define(operator.rshift, "lshr")

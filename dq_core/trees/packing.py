@@ -83,6 +83,15 @@ class PackedTrees:
         following[order[:-1]] = order[1:]
         return following[self.splits]
 
+    @property
+    def subtree_end(self) -> np.ndarray:
+        """For each split, the node after its rightmost leaf."""
+        last = np.arange(len(self.feature))
+        last[self.splits] = self.right_child
+        while not np.array_equal(further := last[last], last):
+            last = further
+        return last[self.splits] + 1
+
     @cached_property
     def _balance(self) -> np.ndarray:
         """Splits less leaves before each node."""

@@ -1,119 +1,185 @@
-"""Predict by visiting every split of a tree for 128 rows at once, a byte per row.
+"""Predict by visiting every split of a tree for 512 rows at once, one bit per row.
 
-Leaves are numbered from left to right, and each row starts at leaf 0. Splits come in pre-order. A row
-is at a split if it holds that split's leftmost leaf; to go right, it takes the right child's. That is
-four vector operations a split, with no branch and no gather.
+Number a tree's leaves from the left, and let ``beyond[k]`` be the set of rows that end at leaf k or
+later. A split whose leaves run from ``first`` to ``end``, with the right child's from ``middle``, gives
 
-Ranks are cut into bands of 255, so that each comparison fits a byte.
+    beyond[middle] = beyond[first] where the row goes right, and beyond[end] elsewhere.
+
+Taken in pre-order, that is one vector operation a split, with no branch. The sets spell each row's leaf
+number in unary; XOR turns it to binary, and a bit transposition to a byte per row.
+
+The rows that go right come from a rank's two digits, so a feature with n thresholds needs only about
+2 * sqrt(n) sets of rows, which stay in the cache.
 """
 
-import numpy as np
-from numba import float64, int32, int64, uint8, uint32, uint64
+from typing import NamedTuple
 
-from dq_core.trees.compiler import kernel, load, reads, repeat, store, where, writes
-from dq_core.trees.packing import PackedTrees, starts
+import numpy as np
+from numba import float64, int32, int64, types, uint16, uint32, uint64
+
+from dq_core.trees.compiler import inlined, kernel, load, repeat, store, writes
+from dq_core.trees.packing import MAX_LEAVES, PackedTrees, starts
 from dq_core.trees.ranking import INPUTS, RANKING, Ranking, rank_rows
 
-BLOCK = 128
-BAND = 255
+BLOCK = 512
+SET = 8  # A set of rows is this many words. Row r is bit r // 64 of byte r % 64.
+ALL_ROWS = np.uint64(2**64 - 1)
+ONE_DIGIT_BITS = 4  # Ranks this short are not worth a second digit.
 TREES_PER_SUM = 4
+
+
+class Layout(NamedTuple):
+    low_bits: np.ndarray  # per feature: the width of a rank's low digit
+    digit_start: np.ndarray  # per feature and digit, high first: its first set
+    tree_start: np.ndarray  # per ensemble
+    split_start: np.ndarray  # per tree
+    split_digits: np.ndarray  # per split: the offsets of the sets for the least rank that goes right
+    split_leaves: np.ndarray  # per split: the offsets in ``beyond`` of first, middle and end
+    values: np.ndarray  # per leaf
+
+
+LAYOUT = types.NamedTuple(
+    [*[writes(int64)] * 4, writes(uint32, 2), writes(uint16, 2), writes(float64)], Layout
+)
 
 
 class Predictor:
     def __init__(self, trees: PackedTrees, ranking: Ranking, split_rank: np.ndarray) -> None:
-        self._band_start = starts(-(-np.diff(ranking.threshold_start) // BAND))
-        band, rank_in_band = np.divmod(split_rank, BAND)
-        band = band + self._band_start[trees.feature[trees.splits]]
+        top_rank = np.diff(ranking.threshold_start)
+        bits = np.frexp(top_rank)[1].astype(np.int64)
+        low_bits = np.where(bits > ONE_DIGIT_BITS, bits // 2, 0)
+        digit_start = starts(np.column_stack([(top_rank >> low_bits) + 2, 1 << low_bits]).ravel())
+        feature = trees.feature[trees.splits]
+        digits = np.divmod(split_rank + 1, (1 << low_bits)[feature])
         splits_per_tree = trees.tree_size // 2
-        leaf_start = starts(splits_per_tree + 1)
-        first_leaf = np.repeat(leaf_start[:-1], splits_per_tree)
-        steps = np.empty((len(band), 3), np.uint8)
-        steps[:, 0] = rank_in_band
-        steps[:, 1] = trees.leaves_before[trees.splits] - first_leaf
-        steps[:, 2] = trees.leaves_before[trees.right_child] - first_leaf
-        self._ensembles = len(trees.ensemble_size)
-        self._layout = (
-            ranking,
-            self._band_start,
+        first_leaf = np.repeat(starts(splits_per_tree + 1)[:-1], splits_per_tree)
+        bounds = (trees.splits, trees.right_child, trees.subtree_end)
+        self._ranking = ranking
+        self._layout = Layout(
+            low_bits,
+            digit_start,
             starts(trees.ensemble_size),
             starts(splits_per_tree),
-            (band * BLOCK).astype(np.uint32),
-            steps,
-            leaf_start,
-            trees.value,
+            _offsets([digit_start[2 * feature + place] + digits[place] for place in (0, 1)], np.uint32),
+            _offsets([trees.leaves_before[node] - first_leaf for node in bounds], np.uint16),
+            trees.value.copy(),
         )
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        sums = np.zeros((self._ensembles, inputs.shape[1]))
-        ranks = np.zeros(BLOCK, np.int32)
-        bands = _aligned_blocks(self._band_start[-1])
-        _predict(*self._layout, inputs, ranks, bands, _aligned_blocks(TREES_PER_SUM), sums)
+        sums = np.zeros((len(self._layout.tree_start) - 1, inputs.shape[1]))
+        at_least, leaves = _sets(self._layout.digit_start[-1]), _sets(8 * TREES_PER_SUM)
+        scratch = (np.empty(BLOCK, np.int32), at_least, _sets(MAX_LEAVES + 1), leaves)
+        _predict(self._ranking, self._layout, inputs, *scratch, sums)
         return sums
 
 
-def _aligned_blocks(count: int) -> np.ndarray:
-    """Loads that straddle cache lines are slower."""
-    memory = np.empty((count + 1) * BLOCK, np.uint8)
-    return memory[-memory.ctypes.data % BLOCK :][: count * BLOCK].reshape(count, BLOCK)
+def _offsets(sets: list[np.ndarray], dtype: type) -> np.ndarray:
+    return np.stack(sets, axis=1, dtype=dtype, casting="unsafe") * SET
 
 
-@kernel(
-    RANKING,
-    *[reads(int64)] * 3,
-    reads(uint32),
-    reads(uint8, 2),
-    reads(int64),
-    reads(float64),
-    INPUTS,
-    writes(int32),
-    *[writes(uint8, 2)] * 2,
-    writes(float64, 2),
-)
+def _sets(count: int) -> np.ndarray:
+    """Memory in which each set fills one cache line."""
+    words = np.empty((count + 1) * SET, np.uint64)
+    return words[-words.ctypes.data // 8 % SET :][: count * SET]
+
+
+@inlined
+def _collect(digits: np.ndarray, shift: int, mask: int, sets: np.ndarray) -> None:
+    """Make set d the rows whose digit is at least d."""
+    for offset in range(0, len(sets), SET):
+        store(sets, offset, repeat(uint64(0), SET))
+    octets = sets.view(np.uint8)
+    for row in range(len(digits)):
+        octets[uint64((digits[row] >> shift & mask) * 64 + (row & 63))] |= 1 << (row >> 6)
+    rows = repeat(uint64(0), SET)
+    for offset in range(len(sets) - SET, -1, -SET):
+        rows = rows | load(sets, offset, SET)
+        store(sets, offset, rows)
+
+
+@inlined
+def _find_leaves(
+    layout: Layout, tree: int, at_least: np.ndarray, beyond: np.ndarray, leaves: np.ndarray, start: int
+) -> None:
+    """Write each row's leaf number to the 512 bytes from word ``start`` of ``leaves``."""
+    first_split, end_split = layout.split_start[tree], layout.split_start[tree + 1]
+    leaf_count = end_split - first_split + 1
+    store(beyond, 0, repeat(ALL_ROWS, SET))
+    store(beyond, leaf_count * SET, repeat(uint64(0), SET))
+    for split in range(uint64(first_split), uint64(end_split)):
+        high, low = int64(layout.split_digits[split, 0]), layout.split_digits[split, 1]
+        higher = load(at_least, high + SET, SET)
+        right = higher | load(at_least, high, SET) & load(at_least, low, SET)
+        first = load(beyond, layout.split_leaves[split, 0], SET)
+        end = load(beyond, layout.split_leaves[split, 2], SET)
+        store(beyond, layout.split_leaves[split, 1], end | first & right)
+
+    # Bit b of a number flips at each multiple of 2 ** b.
+    rows = repeat(uint64(0), SET)
+    for bit in range(7, -1, -1):
+        leaf = 1 << bit
+        while leaf < leaf_count:
+            rows = rows ^ load(beyond, leaf * SET, SET)
+            leaf += 2 << bit
+        store(leaves, start + bit * SET, rows)
+
+    # Transpose 8 x 8 bits by swapping ever smaller squares.
+    for size, pattern in ((4, 0x0F0F0F0F0F0F0F0F), (2, 0x3333333333333333), (1, 0x5555555555555555)):
+        shift, mask = repeat(uint64(size), SET), repeat(uint64(pattern), SET)
+        for pair in range(4):
+            upper = start + (pair + (pair & -size)) * SET
+            a, b = load(leaves, upper, SET), load(leaves, upper + size * SET, SET)
+            swapped = (a >> shift ^ b) & mask
+            store(leaves, upper, a ^ swapped << shift)
+            store(leaves, upper + size * SET, b ^ swapped)
+
+
+@inlined
+def _add_values(layout: Layout, first: int, count: int, leaves: np.ndarray, sums: np.ndarray) -> None:
+    """Add the leaf values of ``count`` trees. A tree has one more leaf than it has splits."""
+    start, values = layout.split_start, layout.values
+    if count < TREES_PER_SUM:
+        for tree in range(first, first + count):
+            offset = uint64(start[tree] + tree)
+            for row in range(len(sums)):
+                sums[row] += values[offset + leaves[uint64((tree - first) * BLOCK + row)]]
+        return
+    a, b = uint64(start[first] + first), uint64(start[first + 1] + first + 1)
+    c, d = uint64(start[first + 2] + first + 2), uint64(start[first + 3] + first + 3)
+    for row in range(len(sums)):
+        pair = values[a + leaves[row]] + values[b + leaves[row + BLOCK]]
+        sums[row] += pair + (values[c + leaves[row + 2 * BLOCK]] + values[d + leaves[row + 3 * BLOCK]])
+
+
+@kernel(RANKING, LAYOUT, INPUTS, writes(int32), *[writes(uint64)] * 3, writes(float64, 2))
 def _predict(
     ranking: Ranking,
-    band_start: np.ndarray,
-    tree_start: np.ndarray,
-    split_start: np.ndarray,
-    split_band: np.ndarray,
-    steps: np.ndarray,
-    leaf_start: np.ndarray,
-    values: np.ndarray,
+    layout: Layout,
     inputs: np.ndarray,
     ranks: np.ndarray,
-    bands: np.ndarray,
+    at_least: np.ndarray,
+    beyond: np.ndarray,
     leaves: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    leaf_numbers = leaves.view(np.uint8)
     for first_row in range(0, inputs.shape[1], BLOCK):
         rows = min(BLOCK, inputs.shape[1] - first_row)
-        for feature in range(len(band_start) - 1):
-            if band_start[feature] < band_start[feature + 1]:
-                rank_rows(ranking, feature, inputs, first_row, rows, ranks)
-            for band in range(band_start[feature], band_start[feature + 1]):
-                floor = (band - band_start[feature]) * BAND
-                for row in range(rows):
-                    bands[band, row] = min(max(int32(ranks[row] - floor), int32(0)), int32(BAND))
+        for feature in range(len(layout.low_bits)):
+            if ranking.threshold_start[feature] == ranking.threshold_start[feature + 1]:
+                continue
+            rank_rows(ranking, feature, inputs, first_row, rows, ranks)
+            high, low = layout.digit_start[2 * feature] * SET, layout.digit_start[2 * feature + 1] * SET
+            bits = layout.low_bits[feature]
+            _collect(ranks[:rows], bits, -1, at_least[high:low])
+            if bits:
+                _collect(ranks[:rows], 0, (1 << bits) - 1, at_least[low : low + (SET << bits)])
+            store(at_least, low, repeat(ALL_ROWS, SET))
 
         for ensemble in range(len(sums)):
-            block_sums = sums[ensemble, first_row:]
-            for first in range(tree_start[ensemble], tree_start[ensemble + 1], TREES_PER_SUM):
-                count = min(TREES_PER_SUM, tree_start[ensemble + 1] - first)
-                for tree in range(first, first + count):
-                    leaf = repeat(uint8(0), BLOCK)
-                    for split in range(uint64(split_start[tree]), uint64(split_start[tree + 1])):
-                        above = load(bands, split_band[split], BLOCK) > repeat(steps[split, 0], BLOCK)
-                        here = leaf == repeat(steps[split, 1], BLOCK)
-                        leaf = where(here & above, repeat(steps[split, 2], BLOCK), leaf)
-                    store(leaves, (tree - first) * BLOCK, leaf)
-
-                if count == TREES_PER_SUM:
-                    a, b = values[leaf_start[first] :], values[leaf_start[first + 1] :]
-                    c, d = values[leaf_start[first + 2] :], values[leaf_start[first + 3] :]
-                    for row in range(rows):
-                        pair = a[leaves[0, row]] + b[leaves[1, row]]
-                        block_sums[row] += pair + (c[leaves[2, row]] + d[leaves[3, row]])
-                else:
-                    for tree in range(count):
-                        a = values[leaf_start[first + tree] :]
-                        for row in range(rows):
-                            block_sums[row] += a[leaves[tree, row]]
+            end = layout.tree_start[ensemble + 1]
+            for first in range(layout.tree_start[ensemble], end, TREES_PER_SUM):
+                count = min(TREES_PER_SUM, end - first)
+                for tree in range(count):
+                    _find_leaves(layout, first + tree, at_least, beyond, leaves, tree * 8 * SET)
+                _add_values(layout, first, count, leaf_numbers, sums[ensemble, first_row : first_row + rows])

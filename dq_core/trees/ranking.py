@@ -5,11 +5,10 @@ A row goes right at a split if its rank is above the rank of the split's thresho
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numba import float32, int32, int64, types, uint64
 
-from dq_core.trees.compiler import reads, writes
+from dq_core.trees.compiler import inlined, reads, writes
 from dq_core.trees.packing import PackedTrees, starts
 
 
@@ -47,7 +46,7 @@ def _sort_keys(feature: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (feature.astype(np.int64) << 32) + (1 << 31) + np.where(values < 0, -bits, bits)
 
 
-@numba.njit(inline="always")
+@inlined
 def rank_rows(
     ranking: Ranking, feature: int, inputs: np.ndarray, first_row: int, rows: int, ranks: np.ndarray
 ) -> None:
