@@ -14,21 +14,19 @@ exact: four points, held in one vector, serve depth 8. Deeper trees take further
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, float64, from_dtype, int32, int64, types, uint8, uint64
+from numba import float64, from_dtype, int32, int64, types, uint8, uint64
 
 from dq_core.trees.compiler import inlined, kernel, load, reads, repeat, store, writes
 from dq_core.trees.packing import LEAF, PackedTrees
 from dq_core.trees.paths import NODE, Paths
 from dq_core.trees.ranking import INPUTS, RANKING, Ranking, rank_rows
 
-BLOCK = 256
+BLOCK = 128
 POINTS = 4
 SLOT = BLOCK * POINTS
 # A split has three zones, and a zone three vectors of coefficients, at these offsets.
 OUTSIDE, BELOW, ABOVE, ZONES = 0, 3 * POINTS, 6 * POINTS, 9 * POINTS
 LEFT, RIGHT, SLOPE = 0, POINTS, 2 * POINTS
-# Terms are float32. Their sums move to float64 after this many nodes per feature.
-NODES_PER_SUM = 32
 
 
 class Scratch(NamedTuple):
@@ -40,7 +38,7 @@ class Scratch(NamedTuple):
 
 
 SCRATCH = types.NamedTuple(
-    [writes(int32, 2), writes(uint8, 2), writes(float32, 2), writes(float32, 3), writes(float32, 3)], Scratch
+    [writes(int32, 2), writes(uint8, 2), writes(float64, 2), writes(float64, 3), writes(float64, 3)], Scratch
 )
 
 
@@ -52,16 +50,16 @@ class Explainer:
         self._slots = 2 * paths.depth + 1
         rounds = max(1, -(-min(paths.depth, len(trees.feature_input)) // (2 * POINTS)))
         points, weights = np.polynomial.legendre.leggauss(rounds * POINTS)
-        self._quadrature = np.array([(points + 1) / 2, weights / 2], np.float32)
+        self._quadrature = np.array([(points + 1) / 2, weights / 2])
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         features = len(self._ranking.feature_input)
         scratch = Scratch(
             np.zeros((features, BLOCK), np.int32),
             np.zeros((self._slots, BLOCK), np.uint8),
-            np.zeros((self._slots, ZONES), np.float32),
-            np.zeros((self._slots, BLOCK, POINTS), np.float32),
-            np.zeros((features, BLOCK, POINTS), np.float32),
+            np.zeros((self._slots, ZONES)),
+            np.zeros((self._slots, BLOCK, POINTS)),
+            np.zeros((features, BLOCK, POINTS)),
         )
         values = np.zeros((inputs.shape[1], features))
         _explain(self._ranking, self._nodes, *self._quadrature, inputs, scratch, values)
@@ -78,7 +76,7 @@ def _prepare(node: Any, t: Any, weight: Any, rows: int, scratch: Scratch) -> Non
         zone = ABOVE if rank > threshold else BELOW
         scratch.zones[slot, row] = zone if (rank >= lowest) & (rank <= highest) else OUTSIDE
 
-    zero, one = repeat(float32(0), POINTS), repeat(float32(1), POINTS)
+    zero, one = repeat(0.0, POINTS), repeat(1.0, POINTS)
     share, in_range = repeat(node.left_share, POINTS), repeat(node.range_share, POINTS)
     scale = one / (in_range * (one - t) + t)
     left_if_hidden = share * in_range * (one - t) * scale
@@ -129,7 +127,7 @@ def _visit(nodes: np.ndarray, index: int, t: Any, weight: Any, rows: int, scratc
             _descend(node.slot, nodes[node.parent].slot, side, rows, scratch)
         else:
             for row in range(rows):
-                store(scratch.stack, row * POINTS, repeat(float32(1), POINTS))
+                store(scratch.stack, row * POINTS, repeat(1.0, POINTS))
         return
     # A leaf's value is stored once and read with a stride of 0. A right child completes its parent.
     store(scratch.stack, node.slot * SLOT, repeat(node.value, POINTS))
@@ -141,7 +139,7 @@ def _visit(nodes: np.ndarray, index: int, t: Any, weight: Any, rows: int, scratc
         child, parent = parent, int64(nodes[parent].parent)
 
 
-@kernel(RANKING, reads(from_dtype(NODE)), reads(float32), reads(float32), INPUTS, SCRATCH, writes(float64, 2))
+@kernel(RANKING, reads(from_dtype(NODE)), reads(float64), reads(float64), INPUTS, SCRATCH, writes(float64, 2))
 def _explain(
     ranking: Ranking,
     nodes: np.ndarray,
@@ -152,18 +150,16 @@ def _explain(
     values: np.ndarray,
 ) -> None:
     features = values.shape[1]
-    nodes_per_sum = NODES_PER_SUM * max(features, 1)
     for first_row in range(0, len(values), BLOCK):
         rows = min(BLOCK, len(values) - first_row)
         for feature in range(features):
             rank_rows(ranking, feature, inputs, first_row, rows, scratch.ranks[feature])
         for first_point in range(0, len(points), POINTS):
             t, weight = load(points, first_point, POINTS), load(weights, first_point, POINTS)
-            for first in range(0, len(nodes), nodes_per_sum):
-                for index in range(first, min(first + nodes_per_sum, len(nodes))):
-                    _visit(nodes, index, t, weight, rows, scratch)
-                for feature in range(features):
-                    for row in range(rows):
-                        terms = scratch.terms[feature, row]
-                        values[first_row + row, feature] += (terms[0] + terms[1]) + (terms[2] + terms[3])
-                        store(terms, 0, repeat(float32(0), POINTS))
+            for index in range(len(nodes)):
+                _visit(nodes, index, t, weight, rows, scratch)
+        for feature in range(features):
+            for row in range(rows):
+                for point in range(POINTS):
+                    values[first_row + row, feature] += scratch.terms[feature, row, point]
+                    scratch.terms[feature, row, point] = 0

@@ -12,10 +12,11 @@ NODE = np.dtype(
         ("rank", np.int32),  # of the threshold
         ("lowest", np.int32),  # the ranks that earlier splits on this feature allow
         ("highest", np.int32),
-        ("range_share", np.float32),  # the product of the shares of cover taken at those splits
-        ("left_share", np.float32),
-        ("value", np.float32),  # less the tree's mean, which keeps rounding errors small
-    ]
+        ("range_share", np.float64),  # the product of the shares of cover taken at those splits
+        ("left_share", np.float64),
+        ("value", np.float64),
+    ],
+    align=True,
 )
 
 
@@ -30,7 +31,7 @@ class Paths:
         roots = starts(trees.tree_size)[:-1]
         levels = self._link(roots)
         means = self._weigh(levels)
-        self.nodes["value"] = means - np.repeat(means[roots], trees.tree_size)
+        self.nodes["value"] = means
         self._narrow()
         self.depth = len(levels)
         self.expected_value = float(means[roots].sum())

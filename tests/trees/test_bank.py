@@ -44,7 +44,7 @@ def test_forest_shap_values_equal_shap(seed, columns, trees, rows):
     forest = IsolationForest(n_estimators=trees, random_state=seed).fit(sample(seed, 300, columns))
     test = sample(seed + 1, rows, columns)
     bank, reference = bank_of(isolation_trees(forest), columns), shap.TreeExplainer(forest)
-    np.testing.assert_allclose(bank.shap(test.T) / trees, reference.shap_values(test), rtol=0, atol=1e-6)
+    np.testing.assert_allclose(bank.shap(test.T) / trees, reference.shap_values(test), rtol=0, atol=1e-10)
     assert bank.expected_value / trees == pytest.approx(np.ravel(reference.expected_value)[0], abs=1e-9)
 
 
