@@ -11,7 +11,8 @@ _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{title}</title>
 <style>
 :root {{ color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }}
@@ -20,7 +21,8 @@ h1 {{ font-size: 1.5rem }}
 h2 {{ font-size: 1.1rem; margin: 2rem 0 .5rem }}
 img {{ display: block; max-width: 100%; height: auto; margin: 1rem 0 }}
 table {{ border-collapse: collapse; font-size: .9rem; margin: 1rem 0 }}
-th, td {{ border-bottom: 1px solid #8884; padding: .3rem 1.2rem .3rem 0; text-align: left; vertical-align: top }}
+th, td {{ border-bottom: 1px solid #8884; padding: .3rem 1.2rem .3rem 0 }}
+th, td {{ text-align: left; vertical-align: top }}
 pre {{ background: #8882; padding: .6rem; overflow-x: auto }}
 .number {{ text-align: right; font-variant-numeric: tabular-nums }}
 </style>

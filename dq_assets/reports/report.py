@@ -18,3 +18,9 @@ class Report:
     def html(self, title: str) -> str:
         """A self-contained page."""
         return page.render(self.blocks, title)
+
+    def terminal(self) -> str:
+        """Text and tables, laid out for standard output."""
+        from . import terminal
+
+        return terminal.render(self.blocks)

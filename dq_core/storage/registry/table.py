@@ -41,7 +41,8 @@ class RegistryTable:
         rows = [_row(version) for version in versions]
         if self._log.read(where).select(_SCHEMA.names).sort_by("version").to_pylist() == rows:
             return False
-        self._log.replace(where, rows)
+        self._log.delete(where)
+        self._log.append(rows)
         return True
 
 

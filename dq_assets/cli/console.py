@@ -1,0 +1,80 @@
+"""Results go to standard output; notes, progress and errors to standard error."""
+
+import dataclasses
+import json
+import math
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from dq_assets.reports import Report
+
+PASSED, ANOMALIES = 0, 1
+
+_LONG_WORK_SECONDS = 5
+
+
+def note(message: str) -> None:
+    _one_line(f"Note: {message}")
+
+
+def error(message: str) -> None:
+    _one_line(f"Error: {message}")
+
+
+@contextmanager
+def progress(work: str) -> Iterator[None]:
+    """A spinner and a clock on a terminal. In a log, one line, if the work turns out to be long."""
+    if not sys.stderr.isatty():
+        timer = threading.Timer(_LONG_WORK_SECONDS, _one_line, [f"{work}..."])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        display.add_task(work, total=None)
+        yield
+
+
+def show(report: "Report") -> None:
+    click.echo(report.terminal(), nl=False)
+
+
+def show_json(data: object) -> None:
+    click.echo(json.dumps(_plain(data), indent=2))
+
+
+def save_page(report: "Report", title: str, path: Path | None) -> None:
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(report.html(title), encoding="utf-8")
+
+
+def _one_line(message: str) -> None:
+    click.echo("".join(c if c.isprintable() else " " for c in message), err=True)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it: NaN and infinity become null."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.isoformat() if isinstance(value, date) else value

@@ -1,0 +1,192 @@
+"""Options that several commands share. Each group reaches a command as one value."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import dq_core
+from dq_core.errors import ConfigError
+from dq_core.rows.settings import DEFAULT_THRESHOLD, check_threshold, check_tolerated_share
+from dq_core.storage.stores import Stores
+
+from . import console
+from .run_configs import read_yaml
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from dq_core import BatchVerdict, RowModel
+    from dq_core.files import Source
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+name = click.option("--name", required=True, help="The monitor: its model and its history share this name.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+report = click.option(
+    "--report",
+    "page",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write an HTML page with charts.",
+)
+metric = click.option(
+    "--metric", metavar="TEXT", help="Only metrics whose title contains this, such as Size."
+)
+metrics = click.option(
+    "--metrics",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A YAML list of metric checks, in place of the suggested ones.",
+)
+
+
+def metric_checks(path: Path | None, **suggestion: Any) -> list[Any]:
+    """The checks that --metrics names. The entry "auto" stands for the suggested ones."""
+    from dq_core.metrics.catalog import check_from_dict
+
+    entries = read_yaml(path) if path else ["auto"]
+    if not isinstance(entries, list):
+        raise ConfigError(f"{path} must hold a list, with entries such as {{analyzer: Mean, column: price}}.")
+    return [
+        dq_core.SuggestedChecks(**suggestion) if each == "auto" else check_from_dict(each) for each in entries
+    ]
+
+
+def time(text: str) -> datetime:
+    from dq_core.metrics.keys import as_datetime
+
+    return as_datetime(text)
+
+
+def pairs(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter("Write it as KEY=VALUE.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def columns(flag: str, help: str) -> click.Option:
+    """Column names, with commas between them or by repeating the option."""
+
+    def split(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> list[str] | None:
+        return (
+            [each.strip() for names in given for each in names.split(",") if each.strip()] if given else None
+        )
+
+    return click.Option([flag], multiple=True, metavar="A,B", callback=split, help=help)
+
+
+def group(argument: str, build: Callable[..., object], *members: click.Option) -> Decorator:
+    """Add options to a command, which receives ``build(**their values)`` as ``argument``."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def run(**given: Any) -> Any:
+            values = {member.name: given.pop(member.name) for member in members if member.name}
+            return command(**given, **{argument: build(**values)})
+
+        vars(run).setdefault("__click_params__", []).extend(reversed(members))
+        return run
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Reader:
+    options: dict[str, Any]
+
+    def read(
+        self,
+        location: str,
+        stores: Stores,
+        model: "RowModel | None" = None,
+        *,
+        only: Sequence[str] | None = None,
+        as_text: Sequence[str] = (),
+        redact: Sequence[str] = (),
+    ) -> "Source":
+        with console.progress(f"Reading {location}"):
+            from dq_core import files
+
+            given = {key: value for key, value in self.options.items() if key != "text"}
+            options = files.ReadOptions(
+                **given,
+                text_columns=[*(self.options["text"] or ()), *as_text],
+                needed_columns=model.schema.columns if model else only,
+                redact=redact,
+                storage_options=stores.storage_options,
+            )
+            source = files.read(location, options, model.schema.fields if model else ())
+        for note in source.notes:
+            console.note(note)
+        return source
+
+
+@dataclass(frozen=True)
+class RowCheck:
+    model_version: int | None
+    threshold: float
+    tolerated_share: float | None
+    key_columns: list[str] | None
+    redact: list[str] | None
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
+        check_tolerated_share(self.tolerated_share)
+
+    def verdict(self, model: "RowModel", table: "pa.Table") -> "BatchVerdict":
+        return model.check(
+            table,
+            self.threshold,
+            tolerated_share=self.tolerated_share,
+            key_columns=self.key_columns,
+            redact=self.redact or (),
+        )
+
+
+series = group(
+    "tags",
+    lambda name, tag: tag | ({"dataset": name} if name else {}),
+    click.Option(["--name"], help="The monitor."),
+    click.Option(["--tag"], multiple=True, metavar="KEY=VALUE", callback=pairs, help="A tag of the history."),
+)
+stores = group(
+    "stores",
+    Stores,
+    click.Option(
+        ["--home"], metavar="FOLDER", help="The stores. [default: $DQ_HOME, $DAGSTER_HOME/dq or ./.dq]"
+    ),
+    click.Option(
+        ["--mlflow-uri"], metavar="URI", help="[default: $DQ_MLFLOW_URI, or SQLite in the home folder]"
+    ),
+)
+reader = group(
+    "reader",
+    lambda **given: Reader(given),
+    click.Option(["--encoding"], default="utf-8", help="Of a CSV file."),
+    click.Option(["--delimiter"], help="Of a CSV file, if it is not found."),
+    click.Option(
+        ["--header-line"], type=click.IntRange(1), metavar="N", help="The line with the column names."
+    ),
+    click.Option(["--decimal"], type=click.Choice([".", ","]), help="For numbers such as 1,234."),
+    click.Option(["--date-order"], type=click.Choice(["dmy", "mdy"]), help="For dates such as 01/02/2024."),
+    click.Option(
+        ["--null-value", "null_values"], multiple=True, help="A further spelling of a missing value."
+    ),
+    columns("--text", "Columns to read as text, although they look like numbers or dates."),
+)
+row_check = group(
+    "row_check",
+    RowCheck,
+    click.Option(
+        ["--model-version"], type=int, metavar="N", help="Use this version in place of the champion."
+    ),
+    click.Option(
+        ["--threshold"], default=DEFAULT_THRESHOLD, help="Flag rows odder than this percent of good rows."
+    ),
+    click.Option(["--tolerated-share"], type=float, help="Fail if more than this share of rows is flagged."),
+    columns("--key-columns", "Columns that name a row in the result."),
+    columns("--redact", "Columns whose values stay out of the result, the report and the history."),
+)

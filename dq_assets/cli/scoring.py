@@ -1,0 +1,69 @@
+"""``dq score``."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from dq_core.storage.stores import Stores
+
+from . import console, options
+
+
+@click.command()
+@click.argument("file")
+@options.name
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the rows and their scores here: .parquet, .csv, .tsv or .jsonl.",
+)
+@click.option("--flagged-only", is_flag=True, help="Write only the flagged rows.")
+@options.row_check
+@options.report
+@options.as_json
+@options.reader
+@options.stores
+def score(
+    file: str,
+    name: str,
+    output: Path | None,
+    flagged_only: bool,
+    row_check: options.RowCheck,
+    page: Path | None,
+    as_json: bool,
+    reader: options.Reader,
+    stores: Stores,
+) -> int:
+    """Score each row, and say why the odd ones are odd.
+
+    Good data has a few flagged rows too, so this exits with 1 only if FILE fails as a whole.
+    Nothing is added to the history.
+    """
+    from dq_assets import reports
+    from dq_core import files
+
+    if output:
+        files.check_output(output, file)
+    version = stores.registry.version(name, row_check.model_version)
+    model = stores.registry.read(version)
+    source = reader.read(file, stores, model, redact=row_check.redact or ())
+    with console.progress(f"Scoring {len(source.table):,} rows"):
+        verdict = row_check.verdict(model, source.table)
+    report = reports.rows(verdict)
+    title = f"{name}: {Path(file).name} {'passed' if verdict.passed else 'failed'}"
+    console.save_page(report, title, page)
+    report = reports.Report(reports.Heading(title)) + report
+
+    if output:
+        with console.progress(f"Writing {output}"):
+            added = model.score(source.table, row_check.threshold).select(model.scorer().schema.names)
+            files.write(source, added, output, keep=added["dq_is_anomaly"] if flagged_only else None)
+        written = verdict.flagged if flagged_only else verdict.rows
+        report += reports.Report(reports.Text(f"Wrote {written:,} rows to {output}."))
+    if as_json:
+        console.show_json({"name": name, "model_version": version.version, **asdict(verdict)})
+    else:
+        console.show(report)
+    return console.PASSED if verdict.passed else console.ANOMALIES

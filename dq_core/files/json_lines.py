@@ -1,0 +1,45 @@
+"""JSON Lines, as a table of text: one column per key, nested values as JSON."""
+
+import glob
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dq_core.errors import DataError, LimitError
+
+from .source import Source
+
+MOST_KEYS = 10_000
+
+
+def read_json_lines(path: Path) -> Source:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.execute("SET enable_progress_bar = false")
+        try:
+            database.execute(
+                "CREATE TABLE file AS FROM read_json_objects("
+                "?, format = 'auto', maximum_object_size = 67108864)",
+                [glob.escape(str(path))],
+            )
+        except duckdb.Error as error:
+            cause = " ".join(str(error).partition("\n\n")[0].partition("Error: ")[2].split())
+            raise DataError(f"It is not JSON Lines in UTF-8, with one object a line: {cause}") from error
+
+        def query(sql: str, *parameters: object) -> pa.Table:
+            return pa.table(database.sql(sql, params=parameters))
+
+        if len(others := query("SELECT rowid + 1 FROM file WHERE NOT starts_with(json, '{') LIMIT 1")):
+            raise DataError(f"Record {others[0][0]} is not a JSON object. Write one object a line.")
+        keys = pc.unique(pc.list_flatten(query("SELECT json_keys(json) FROM file")[0])).to_pylist()
+        if not keys:
+            raise DataError("It is empty. Check the export that wrote it.")
+        if len(keys) > MOST_KEYS:
+            raise LimitError(f"Its objects have {len(keys):,} different keys; the limit is {MOST_KEYS:,}.")
+        pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
+        objects, values = query(
+            "SELECT json::VARCHAR, json_extract_string(json, ?) FROM file", pointers
+        ).columns
+    cells = pa.table([pc.list_element(values, position) for position in range(len(keys))], names=keys)
+    return Source(cells, cells, json_objects=objects)
