@@ -1,0 +1,9 @@
+"""Data-quality monitors for Dagster assets.
+
+The public names are listed in ``__init__.pyi`` and load on first use, so that the ``dq`` command starts
+without importing Dagster.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

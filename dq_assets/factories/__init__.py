@@ -1,0 +1,1 @@
+"""The ``build_*`` factories. Each returns ordinary Dagster definitions."""

@@ -1,0 +1,110 @@
+"""The model asset."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from dq_assets import internals
+from dq_assets.monitor import Asset, Monitor
+from dq_core.errors import ConfigError, NotEnoughDataError
+
+if TYPE_CHECKING:
+    from dq_assets.monitoring.training import Trained
+    from dq_core.storage.registry import ModelVersion
+    from dq_core.storage.stores import Stores
+
+CAUSE_TAG = "dq/cause"
+
+
+def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefinition:
+    """The asset ``<key>_model``. It trains on recent good batches, and promotes what passes the gate.
+
+    Materialized alone, it always trains. In a run with the monitored asset, it trains only when the
+    sensor would, so that a job of all assets does not replace the model with every batch.
+    """
+    monitor = Monitor.of(asset, **options)
+
+    @dg.asset(
+        key=monitor.sibling("model"),
+        deps=[monitor.key],
+        description=f"What the good rows of {monitor.key.to_user_string()} look like.",
+        group_name=monitor.spec.group_name,
+        kinds={"mlflow"},
+        output_required=False,
+        **monitor.step_resources(monitor.options.mlflow_resource),
+    )
+    def model(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        from dq_assets.monitoring import policy
+        from dq_assets.monitoring.source import Source
+        from dq_assets.monitoring.training import Trainer
+
+        now, stores = datetime.now(UTC), monitor.stores(context)
+        parent_run_id = _mlflow_parent(monitor, context, stores)
+        trainer = Trainer(monitor, Source(monitor, context), stores, context.log)
+        ledger = trainer.catch_up()
+        cause = context.run.tags.get(CAUSE_TAG, "asked for")
+        if internals.step_runs_with(context, monitor.key):
+            champion = stores.registry.champion(monitor.name)
+            decision = policy.decide(monitor, ledger, champion, now)
+            context.log.info(decision.reason)
+            if decision.cause is None:
+                if champion:
+                    yield dg.MaterializeResult(metadata=describe(champion, f"Kept. {decision.reason}"))
+                return
+            cause = decision.cause
+
+        tags = {"dq.cause": cause, "dq.dagster_run_id": context.run.run_id}
+        trained = trainer.train(ledger, now, tags, parent_run_id)
+        context.log.info(trained.summary)
+        if trained.version:
+            yield dg.MaterializeResult(
+                metadata=describe(trained.version, trained.summary) | _details(trained)
+            )
+        elif cause == "asked for":
+            raise NotEnoughDataError(f"{trained.summary} Materialize more batches, or accept failed ones.")
+
+    return model
+
+
+def describe(version: "ModelVersion", summary: str) -> dict[str, Any]:
+    return {
+        "summary": summary,
+        "version": version.version,
+        "champion": version.is_champion,
+        "uri": version.uri,
+        "cause": version.tags.get("dq.cause", "trained elsewhere"),
+        "detector": version.detector,
+        "columns": ", ".join(version.columns),
+        "training_rows": int(version.training_rows),
+        **{name: float(value) for name, value in version.figures.items()},
+    }
+
+
+def _details(trained: "Trained") -> dict[str, Any]:
+    assert trained.model is not None
+    newest, oldest = trained.batches[0].label, trained.batches[-1].label
+    details: dict[str, Any] = {"batches": f"{len(trained.batches)}, from {oldest} to {newest}"}
+    if trained.model.segments:
+        details["segments"] = f"{len(trained.model.segments)}, by {', '.join(trained.model.segment_by)}"
+    for kind, left_out in (("column", trained.model.left_out), ("batch", trained.left_out)):
+        if left_out:
+            rows = [dg.TableRecord({kind: name, "why": why}) for name, why in list(left_out.items())[:100]]
+            schema = dg.TableSchema([dg.TableColumn(kind), dg.TableColumn("why")])
+            details[f"left_out_by_{kind}"] = dg.MetadataValue.table(rows, schema)
+    return details
+
+
+def _mlflow_parent(monitor: Monitor, context: dg.AssetExecutionContext, stores: "Stores") -> str | None:
+    """The run that dagster-mlflow's resource has open."""
+    key = monitor.options.mlflow_resource
+    if key is None:
+        return None
+    mlflow = getattr(context.resources, key)
+    if mlflow.get_tracking_uri() != stores.mlflow_uri:
+        raise ConfigError(
+            f"The resource {key!r} uses another MLflow than the checks of {monitor.name} would read. Give it "
+            "mlflow_tracking_uri with .configured(...), or give DQResource the same mlflow_uri."
+        )
+    return str(mlflow.active_run().info.run_id)

@@ -1,0 +1,225 @@
+"""Every use of Dagster that its public API does not cover. An upgrade can break this file only."""
+
+import warnings
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluation,
+    AssetCheckEvaluationTargetMaterializationData,
+)
+from dagster._core.definitions.external_asset import create_external_asset_from_source_asset
+from dagster._core.definitions.partitions.context import partition_loading_context
+from dagster._core.execution.plan.utils import build_resources_for_manager
+from dagster._core.types.dagster_type import resolve_dagster_type
+from dagster._utils.schedules import get_latest_completed_cron_tick, is_valid_cron_string
+
+from dq_core.errors import ConfigError
+
+StepContext = dg.AssetCheckExecutionContext | dg.AssetExecutionContext
+
+_PARTITION = "dagster/partition"
+_RANGE = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
+BACKFILL_TAG = "dagster/backfill"
+
+
+def partition_tags(first: str, last: str) -> dict[str, str]:
+    """Run tags that select these partitions and those between."""
+    return {_PARTITION: first} if first == last else dict(zip(_RANGE, (first, last), strict=True))
+
+
+def run_partitions(context: StepContext, definition: dg.PartitionsDefinition) -> list[str]:
+    """The run's partitions. The context knows none when the run holds only checks."""
+    tags = context.run.tags
+    if _PARTITION in tags:
+        return [tags[_PARTITION]]
+    if _RANGE[0] not in tags:
+        return []
+    with partition_loading_context(dynamic_partitions_store=context.instance):
+        span = dg.PartitionKeyRange(tags[_RANGE[0]], tags[_RANGE[1]])
+        return [str(key) for key in definition.get_partition_keys_in_range(span)]
+
+
+def dimensions(definition: dg.PartitionsDefinition) -> dict[str, dg.PartitionsDefinition]:
+    if isinstance(definition, dg.MultiPartitionsDefinition):
+        return {dimension.name: dimension.partitions_def for dimension in definition.partitions_defs}
+    return {"partition": definition}
+
+
+def typed_key(definition: dg.PartitionsDefinition | None, partition: str) -> str | None:
+    """The key as Dagster gives it to an asset."""
+    if isinstance(definition, dg.MultiPartitionsDefinition):
+        return definition.get_partition_key_from_str(partition)
+    return partition or None
+
+
+def time_window(definition: dg.TimeWindowPartitionsDefinition, key: str) -> dg.TimeWindow:
+    return definition.time_window_for_partition_key(key)
+
+
+def has_partition(definition: dg.PartitionsDefinition, key: str, instance: dg.DagsterInstance) -> bool:
+    with partition_loading_context(dynamic_partitions_store=instance):
+        return definition.has_partition_key(key)
+
+
+def materialized_partitions(instance: dg.DagsterInstance, asset: dg.AssetKey) -> set[str]:
+    return instance.get_materialized_partitions(asset)
+
+
+def as_assets_definition(asset: dg.AssetsDefinition | dg.AssetSpec | dg.SourceAsset) -> dg.AssetsDefinition:
+    if isinstance(asset, dg.SourceAsset):
+        return create_external_asset_from_source_asset(asset)
+    return dg.AssetsDefinition(specs=[asset]) if isinstance(asset, dg.AssetSpec) else asset
+
+
+def is_external(asset: dg.AssetsDefinition) -> bool:
+    return not asset.is_materializable
+
+
+def output_type(asset: dg.AssetsDefinition, key: dg.AssetKey) -> dg.DagsterType:
+    if is_external(asset):
+        return resolve_dagster_type(None)
+    return asset.node_def.output_def_named(asset.get_output_name_for_asset_key(key)).dagster_type
+
+
+def frame_type(asset: dg.AssetsDefinition, key: dg.AssetKey) -> Any:
+    """The Python type that the asset is annotated with, without any checks of its own."""
+    declared = output_type(asset, key)
+    return Any if declared.is_nothing else declared.typing_type
+
+
+def io_manager_key(asset: dg.AssetsDefinition, key: dg.AssetKey) -> str | None:
+    """None if the asset is known to store nothing."""
+    if is_external(asset):
+        return asset.get_asset_spec(key).metadata.get("dagster/io_manager_key")
+    return None if output_type(asset, key).is_nothing else asset.get_io_manager_key_for_asset_key(key)
+
+
+def load_value(
+    context: StepContext,
+    asset: dg.AssetsDefinition,
+    key: dg.AssetKey,
+    partition: str | None,
+    materialization: dg.EventLogRecord | None,
+) -> Any:
+    """Load one partition through the step's own IO manager.
+
+    An input would load a backfill's whole range, and fail in a run with no partition. ``load_asset_value``
+    builds a second IO manager, without the run's config, and never closes it.
+    """
+    step = context.get_step_execution_context()
+    manager = io_manager_key(asset, key)
+    assert manager is not None
+    spec = asset.get_asset_spec(key)
+    definition = spec.partitions_def
+    shared: dict[str, Any] = {
+        "asset_key": key,
+        "partition_key": partition,
+        "asset_partitions_def": definition,
+        "dagster_type": output_type(asset, key),
+        "resources": build_resources_for_manager(manager, step),
+        "resource_config": step.resolved_run_config.resources[manager].config,
+        "instance": context.instance,
+    }
+    with partition_loading_context(dynamic_partitions_store=context.instance):
+        output = dg.build_output_context(
+            name=key.path[-1] if is_external(asset) else asset.get_output_name_for_asset_key(key),
+            run_id=materialization.run_id if materialization else None,
+            step_key=materialization.event_log_entry.step_key if materialization else None,
+            definition_metadata=spec.metadata,
+            asset_spec=spec,
+            asset_partition_key_range=dg.PartitionKeyRange(partition, partition) if partition else None,
+            **shared,
+        )
+        subset = definition.subset_with_partition_keys([partition]) if definition and partition else None
+        return getattr(context.resources, manager).load_input(
+            dg.InputContext(
+                name=key.path[-1],
+                upstream_output=output,
+                asset_partitions_subset=subset,
+                log_manager=context.log,
+                step_context=step,
+                **shared,
+            )
+        )
+
+
+def check_spec(name: str, **arguments: Any) -> dg.AssetCheckSpec:
+    """Partitioned checks are a preview, about which the user can do nothing."""
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return dg.AssetCheckSpec(name, **arguments)
+
+
+def evaluation(
+    spec: dg.AssetCheckSpec,
+    result: dg.AssetCheckResult,
+    partition: str | None,
+    materialization: dg.EventLogRecord | None,
+) -> AssetCheckEvaluation:
+    """A result for one partition. A step can yield many of these, but only one ``AssetCheckResult``."""
+    # Without its materialization, the UI counts the partition as missing and can show a green badge.
+    target = materialization and AssetCheckEvaluationTargetMaterializationData(
+        storage_id=materialization.storage_id,
+        run_id=materialization.run_id,
+        timestamp=materialization.timestamp,
+    )
+    return AssetCheckEvaluation(
+        asset_key=spec.asset_key,
+        check_name=spec.name,
+        passed=result.passed,
+        metadata=result.metadata,
+        severity=result.severity,
+        description=result.description,
+        blocking=spec.blocking,
+        partition=partition,
+        target_materialization_data=target,
+    )
+
+
+def check_outputs(context: dg.AssetCheckExecutionContext) -> Iterator[dg.Output]:
+    """What steps downstream of a blocking check wait for."""
+    for name in sorted(context.op_execution_context.selected_output_names):
+        yield dg.Output(None, name)
+
+
+def evaluations_of(instance: dg.DagsterInstance, run_id: str) -> list[Any]:
+    entries = instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    return [entry.get_dagster_event().asset_check_evaluation_data for entry in entries]
+
+
+def materializes(run: dg.DagsterRun, instance: dg.DagsterInstance, asset: dg.AssetKey) -> bool:
+    """Whether a run materializes this asset, whichever job it belongs to."""
+    if run.asset_selection is not None:
+        return asset in run.asset_selection
+    planned = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+    return any(entry.get_dagster_event().asset_key == asset for entry in planned)
+
+
+def step_runs_with(context: dg.AssetExecutionContext, asset: dg.AssetKey) -> bool:
+    return asset in context.job_def.asset_layer.executable_asset_keys
+
+
+def resource_setting(context: Any, key: str, setting: str) -> Any:
+    """One setting of a configured resource, read without starting the resource."""
+    if isinstance(context, dg.SensorEvaluationContext):
+        resources = context.repository_def.get_top_level_resources() if context.repository_def else {}
+    else:
+        resources = context.job_def.resource_defs
+    resolved = resources[key].apply_config_mapping({"config": {}}) if key in resources else None
+    return resolved.value["config"].get(setting) if resolved and resolved.value else None
+
+
+def check_cron(cron: str, timezone: str) -> None:
+    if not is_valid_cron_string(cron):
+        raise ConfigError(f"cron is {cron!r}. Give five fields, such as '0 3 * * 1'.")
+    try:
+        ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError) as error:
+        raise ConfigError(f"cron_timezone is {timezone!r}. Give a name such as 'Europe/Berlin'.") from error
+
+
+def last_cron_tick(cron: str, timezone: str, now: datetime) -> datetime:
+    return get_latest_completed_cron_tick(cron, now, timezone)

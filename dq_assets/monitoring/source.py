@@ -1,0 +1,149 @@
+"""The monitored asset's batches, as a step finds them."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import dagster as dg
+
+from dq_assets import internals
+from dq_assets.monitor import Monitor
+from dq_assets.options import MOST_BATCHES
+from dq_core.errors import DataError, DQError
+from dq_core.storage.batches import Batch
+
+
+class LoadError(DQError):
+    """The IO manager or the loader did not give the asset's rows."""
+
+
+class Source:
+    """Partitions are named by their keys; an unpartitioned asset has the one partition ``""``."""
+
+    def __init__(self, monitor: Monitor, context: internals.StepContext) -> None:
+        self._monitor = monitor
+        self._context = context
+        self._partitioning = monitor.partitioning
+        self._materializations: dict[str, dg.EventLogRecord | None] = {}
+
+    def of_run(self) -> list[str]:
+        """The run's partitions, oldest first, or the latest one if the run names none."""
+        definition = self._partitioning.definition
+        if definition is None:
+            return [""]
+        named = internals.run_partitions(self._context, definition)
+        if named:
+            return sorted(named, key=self._start) if self._partitioning.timed else named
+        latest = self.recent(1)[-1:]
+        if not latest and internals.is_external(self._monitor.asset):
+            latest = list(definition.get_partition_keys(dynamic_partitions_store=self._context.instance)[-1:])
+        if not latest:
+            raise DataError(
+                f"No partition of {self._monitor.key.to_user_string()} has been materialized yet."
+            )
+        return latest
+
+    def recent(self, count: int) -> list[str]:
+        """The latest materialized partitions, oldest first. Those of one time count as one."""
+        definition, instance = self._partitioning.definition, self._context.instance
+        if definition is None:
+            return [""] if self.materialization("") or internals.is_external(self._monitor.asset) else []
+        if self._partitioning.timed:
+            newest_first = self._by_time(internals.materialized_partitions(instance, self._monitor.key))
+        else:
+            records = instance.fetch_materializations(self._monitor.key, limit=MOST_BATCHES).records
+            newest_first = list({key: key for record in records if (key := record.partition_key)}.items())
+        chosen: list[str] = []
+        steps: set[Any] = set()
+        for step, key in newest_first[:MOST_BATCHES]:
+            if step not in steps and len(steps) == count:
+                break
+            if internals.has_partition(definition, key, instance):
+                steps.add(step)
+                chosen.append(key)
+        return chosen[::-1]
+
+    def materialization(self, partition: str, *, again: bool = False) -> dg.EventLogRecord | None:
+        if again or partition not in self._materializations:
+            self._materializations[partition] = latest_materialization(
+                self._context.instance, self._monitor.key, partition
+            )
+        return self._materializations[partition]
+
+    def written(self, partition: str) -> datetime | None:
+        """When the data last changed. None if it can change without Dagster knowing."""
+        record = None if internals.is_external(self._monitor.asset) else self.materialization(partition)
+        return datetime.fromtimestamp(record.timestamp, UTC) if record else None
+
+    def batch(self, partition: str) -> Batch:
+        written = self.written(partition) or datetime.now(UTC)
+        return Batch(
+            time=self._partitioning.start(partition) or written,
+            partition=str(partition),
+            series=self._partitioning.series(partition),
+            group=self._partitioning.group(partition),
+            asset=self._monitor.key.to_user_string(),
+            id=f"{partition}@{written.isoformat()}",
+        )
+
+    def overwritten(self, batch: Batch) -> bool:
+        """Whether its partition has been materialized again."""
+        self.materialization(batch.partition, again=True)
+        return self.written(batch.partition) is not None and self.batch(batch.partition).id != batch.id
+
+    @contextmanager
+    def load(self, partition: str) -> Iterator[Any]:
+        """The rows, which may be a lazy frame that needs its loader's connection until the block ends."""
+        monitor = self._monitor
+        loading = self._from_loader(partition) if monitor.options.loader else self._from_io_manager(partition)
+        try:
+            frame = next(loading)
+        except Exception as error:
+            where = f"partition {partition} of " if partition else ""
+            hint = "" if monitor.options.loader else " If it stores its rows by itself, pass loader=."
+            raise LoadError(
+                f"Cannot load {where}{monitor.key.to_user_string()}: {type(error).__name__}: {error}.{hint}"
+            ) from error
+        try:
+            yield frame
+        finally:
+            next(loading, None)
+
+    def _from_io_manager(self, partition: str) -> Iterator[Any]:
+        asset, key = self._monitor.asset, self._monitor.key
+        typed = internals.typed_key(self._partitioning.definition, partition)
+        yield internals.load_value(self._context, asset, key, typed, self.materialization(partition))
+
+    def _from_loader(self, partition: str) -> Iterator[Any]:
+        known = {
+            "context": self._context,
+            "partition_key": internals.typed_key(self._partitioning.definition, partition),
+            "time_window": self._partitioning.time_window(partition),
+        }
+        arguments = {
+            name: known[name] if name in known else getattr(self._context.resources, name)
+            for name in self._monitor.loader_parameters
+        }
+        loaded = self._monitor.options.loader(**arguments)
+        yield from loaded if inspect.isgenerator(loaded) else [loaded]
+
+    def _start(self, partition: str) -> Any:
+        return self._partitioning.start(partition)
+
+    def _by_time(self, partitions: set[str]) -> list[tuple[Any, str]]:
+        starts = []
+        for partition in partitions:
+            try:
+                starts.append((self._start(partition), partition))
+            except Exception:  # a key from before the asset's partitions were changed
+                continue
+        return sorted(starts, reverse=True)
+
+
+def latest_materialization(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str
+) -> dg.EventLogRecord | None:
+    which = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+    return next(iter(instance.fetch_materializations(which, limit=1).records), None)

@@ -1,0 +1,18 @@
+import dagster as dg
+import pytest
+
+from tests.assets.project import Project
+
+
+@pytest.fixture
+def instance(tmp_path):
+    home = tmp_path / "dagster"
+    home.mkdir()
+    with dg.DagsterInstance.ephemeral(tempdir=str(home)) as instance:
+        yield instance
+
+
+@pytest.fixture
+def project(instance):
+    """Builds a project around an asset, with the options of its monitor."""
+    return lambda asset, **options: Project.watching(asset, instance, **options)
