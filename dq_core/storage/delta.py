@@ -18,6 +18,8 @@ from dq_core.errors import DQError, StoreError
 
 FORMAT_VERSION = 1
 
+Rows = pa.Table | Sequence[Mapping[str, Any]]
+
 _FORMAT_PROPERTY = "dq.format"
 _PROPERTIES = {
     _FORMAT_PROPERTY: str(FORMAT_VERSION),
@@ -65,24 +67,16 @@ class DeltaLog:
         self._remote = "://" in location
         self.location = location if self._remote else str(Path(location).expanduser().absolute())
         self._schema = schema.append(pa.field("write_id", pa.string()))
-        self._options = {**(_REMOTE_OPTIONS if self._remote else {}), **(storage_options or {})} or None
+        self._options = _options(location, storage_options)
 
-    def append(self, rows: pa.Table | Sequence[Mapping[str, Any]]) -> None:
+    def append(self, rows: Rows) -> None:
         """Add all of the rows in one commit, or none of them."""
-        given = self._schema.remove(len(self._schema) - 1)
-        if not isinstance(rows, pa.Table):
-            rows = pa.Table.from_pylist(rows, schema=given)
-        if not rows.num_rows:
-            return
-        with self._explained("write"):
-            table = self._open() or self._create()
-            write_id = f"{table.version():012d}-{uuid.uuid4().hex}"
-            rows = rows.select(given.names).append_column("write_id", pa.repeat(write_id, rows.num_rows))
-            self._commit(table, rows.cast(self._schema))
-        try:
-            self._tidy(table)
-        except Exception as error:  # the rows are safe, and the next write tries again
-            _logger.info("Did not compact %s: %s", self.location, error)
+        if len(rows):
+            self._write(rows, None)
+
+    def replace(self, where: str, rows: Rows) -> None:
+        """Put these rows, which must match ``where``, in place of all that do, in one commit."""
+        self._write(rows, where)
 
     def read(
         self, where: str | None = None, columns: Sequence[str] | None = None, *, ordered: bool = True
@@ -90,7 +84,7 @@ class DeltaLog:
         """The rows that match, oldest write first, with their ``write_id`` unless ``ordered`` is off."""
         names = list(dict.fromkeys([*(columns or self._schema.names), *(["write_id"] if ordered else [])]))
         schema = pa.schema([self._schema.field(name) for name in names])
-        with self._explained("read"):
+        with _explained("read", self.location):
             table = self._open()
             if table is None:
                 return schema.empty_table()
@@ -105,8 +99,21 @@ class DeltaLog:
             table = self._open()
             return table.delete(where, commit_properties=_COMMIT)["num_deleted_rows"] if table else 0
 
-        with self._explained("write"):
+        with _explained("write", self.location):
             return attempt()
+
+    def _write(self, rows: Rows, replacing: str | None) -> None:
+        given = self._schema.remove(len(self._schema) - 1)
+        new = rows.select(given.names) if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, given)
+        with _explained("write", self.location):
+            table = self._open() or self._create()
+            write_id = f"{table.version():012d}-{uuid.uuid4().hex}"
+            new = new.append_column("write_id", pa.repeat(write_id, len(new))).cast(self._schema)
+            self._commit(table, new, write_id, replacing)
+        try:
+            self._tidy(table)
+        except Exception as error:  # the rows are safe, and the next write tries again
+            _logger.info("Did not compact %s: %s", self.location, error)
 
     def _open(self) -> DeltaTable | None:
         if not self._remote and not Path(self.location, "_delta_log").exists():
@@ -145,19 +152,20 @@ class DeltaLog:
 
     @staticmethod
     @_retry_races
-    def _commit(table: DeltaTable, rows: pa.Table) -> None:
+    def _commit(table: DeltaTable, rows: pa.Table, write_id: str, replacing: str | None) -> None:
         try:
             write_deltalake(
                 table,
                 rows,
-                mode="append",
+                mode="overwrite" if replacing else "append",  # type: ignore[arg-type]
+                predicate=replacing,
                 commit_properties=_COMMIT,
                 post_commithook_properties=_NO_CHECKPOINT,
             )
         except Exception:
             # A commit can land without being acknowledged; writing it again would double it.
             table.update_incremental()
-            ours = f"write_id = {literal(rows['write_id'][0].as_py())}"
+            ours = f"write_id = {literal(write_id)}"
             if not pa.table(table.scan(columns=["write_id"], predicate=ours)).num_rows:
                 raise
 
@@ -172,15 +180,36 @@ class DeltaLog:
         table.create_checkpoint()
         table.cleanup_metadata()
 
-    @contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except DQError:
-            raise
-        except Exception as error:  # delta-rs raises OSError, its own errors and bare Exception
-            cause = " ".join(str(error).split())
-            raise StoreError(
-                f"Cannot {action} the Delta table at {self.location}: {cause}. Check that the location "
-                "can be reached, that its permissions allow this, and that it has free space."
-            ) from error
+
+def read_table(location: str, storage_options: Mapping[str, str] | None = None) -> pa.Table:
+    """The whole of a user's own Delta table."""
+    with _explained("read", location):
+        rows = pa.table(DeltaTable(location, storage_options=_options(location, storage_options)).scan())
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return rows.cast(pa.schema(field.with_type(plain.get(field.type, field.type)) for field in rows.schema))
+
+
+def object_store(location: str, storage_options: Mapping[str, str] | None = None) -> Any:
+    """An Arrow file system rooted at ``location``, reached with the same options as the tables."""
+    from deltalake.fs import DeltaStorageHandler
+    from pyarrow.fs import PyFileSystem
+
+    return PyFileSystem(DeltaStorageHandler(location, _options(location, storage_options)))
+
+
+def _options(location: str, given: Mapping[str, str] | None) -> dict[str, str] | None:
+    return {**(_REMOTE_OPTIONS if "://" in location else {}), **(given or {})} or None
+
+
+@contextmanager
+def _explained(action: str, location: str) -> Iterator[None]:
+    try:
+        yield
+    except DQError:
+        raise
+    except Exception as error:  # delta-rs raises OSError, its own errors and bare Exception
+        cause = " ".join(str(error).split())
+        raise StoreError(
+            f"Cannot {action} the Delta table at {location}: {cause}. Check that the location "
+            "can be reached, that its permissions allow this, and that it has free space."
+        ) from error

@@ -1,0 +1,227 @@
+"""Every local frame runs on DuckDB, so that they all give the same answers."""
+
+import os
+import tempfile
+import uuid
+from abc import abstractmethod
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import duckdb
+import pyarrow as pa
+
+from dq_core.errors import ConfigError
+from dq_core.frames import is_instance, to_arrow, wrap
+from dq_core.frames.sql import Kind, QueryError, SqlTable
+
+_CLEANED = {"float": "nullif({}, 'NaN')", "null": "NULL", "zoned timestamp": "CAST({} AS TIMESTAMPTZ)"}
+_VARIANCE = "nullif(var_pop({0}), 0)"
+
+
+class DuckDBTable(SqlTable):
+    """Reads only the columns that have been referred to."""
+
+    functions: ClassVar = {
+        "quantiles": "quantile_cont({0}, [{1}])",
+        # DuckDB's own sketch is slower than the exact answer.
+        "approx_quantiles": "quantile_disc({0}, [{1}])",
+        # Sums of powers lose their digits unless the values are first moved close to zero.
+        "centred": "{0} - (SELECT {0} FROM t WHERE isfinite({0}) LIMIT 1)",
+        "centred_by": "{0} - any_value({0}) OVER (PARTITION BY {1})",
+        "skewness": "(avg({0} * {0} * {0}) - 3 * avg({0}) * var_pop({0}) - pow(avg({0}), 3))"
+        f" / pow({_VARIANCE}, 1.5)",
+        "kurtosis": "(avg({0} * {0} * {0} * {0}) - 4 * avg({0}) * avg({0} * {0} * {0})"
+        f" + 6 * pow(avg({{0}}), 2) * var_pop({{0}}) + 3 * pow(avg({{0}}), 4)) / pow({_VARIANCE}, 2) - 3",
+        "matches": "regexp_matches({0}, {1})",
+        "pair": "row({0}, {1})",
+        "microseconds of date": "epoch_us({0})",
+        "microseconds of timestamp": "epoch_us({0})",
+        "microseconds of zoned timestamp": "epoch_us({0})",
+        "wall_clock": "timezone({1}, {0})",
+        "instant": "epoch_us(timezone({1}, make_timestamp({0})))",
+        "text_as_timestamp": "CAST({0} AS TIMESTAMP)",
+    }
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self.columns = wrap(frame).columns
+        self._references: dict[str, str] = {}
+
+    @abstractmethod
+    def _type(self, column: str) -> pa.DataType: ...
+
+    @abstractmethod
+    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
+        """These columns, in this order."""
+
+    def kind(self, column: str) -> Kind:
+        return arrow_kind(self._type(column))
+
+    def reference(self, column: str) -> str:
+        if column not in self._references:
+            # DuckDB ignores case, and has no empty names.
+            taken = {"", *(name.lower() for name in self._references)}
+            name = f"{column}#{len(self._references)}" if column.lower() in taken else column
+            self._references[column] = '"' + name.replace('"', '""') + '"'
+        return self._references[column]
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def translate(self, spark_sql: str) -> str:
+        from sqlglot import exp
+
+        tree = _parse(spark_sql).copy()
+        if tree.find(exp.Select, exp.Lambda):  # these define names of their own
+            named = {identifier.name.lower() for identifier in tree.find_all(exp.Identifier)}
+            for column in self.columns:
+                if column.lower() in named or tree.find(exp.Star):
+                    self.reference(column)
+        else:
+            for node in tree.find_all(exp.Column):
+                first = node.parts[1 if node.table == "t" and "t" not in self.columns else 0]
+                first.replace(exp.var(self.reference(self.find(first.name))))
+        return f"({tree.sql('duckdb', comments=False)})"
+
+    def query(self, statement: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
+        if not self._references and self.columns:  # something must carry the number of rows
+            self.reference(self._cheapest_column())
+        columns = list(self._references)
+        cleaned = ", ".join(
+            _CLEANED.get(self.kind(column), "{}").format(f"#{position}") + f" AS {self._references[column]}"
+            for position, column in enumerate(columns, 1)
+        )
+        view = f"dq_{uuid.uuid4().hex}"
+        rows = f"SELECT {cleaned} FROM {view}" if columns else f"FROM range({wrap(self._frame).count()})"
+        try:
+            relation = self._relation(columns) if columns else _cursor().sql("SELECT 1")
+            try:
+                table = f"WITH t AS NOT MATERIALIZED (FROM ({rows}) WHERE {where})"
+                return relation.query(view, f"{table} {statement}").fetchall()
+            finally:
+                relation.query(view, f"DROP VIEW {view}")
+        except duckdb.Error as error:
+            raise QueryError(error) from error
+
+    def _cheapest_column(self) -> str:
+        return self.columns[0]
+
+
+class _InMemoryTable(DuckDBTable):
+    """pandas, Polars and Arrow. A column becomes Arrow when it is first needed."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame)
+        self._arrays: dict[str, pa.ChunkedArray] = {}
+
+    def _array(self, column: str) -> pa.ChunkedArray:
+        if column not in self._arrays:
+            array = to_arrow(self._frame, [column])[0]
+            if pa.types.is_float16(array.type):
+                array = array.cast(pa.float32())
+            self._arrays[column] = array
+        return self._arrays[column]
+
+    def _type(self, column: str) -> pa.DataType:
+        array = self._array(column)
+        # pandas calls a column of missing values float or object, whatever it would have held.
+        untyped = is_instance(self._frame, "pandas", "DataFrame") and array.null_count == len(array)
+        return pa.null() if untyped else array.type
+
+    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
+        table = pa.table({f"c{index}": self._array(column) for index, column in enumerate(columns)})
+        # DuckDB gives each thread whole batches.
+        return _cursor().from_arrow(pa.Table.from_batches(table.to_batches(122_880), table.schema))
+
+    def _cheapest_column(self) -> str:
+        if not is_instance(self._frame, "pandas", "DataFrame"):
+            return self.columns[0]
+        return self.columns[
+            min(range(len(self.columns)), key=(self._frame.dtypes == "object").array.__getitem__)
+        ]
+
+
+class _LazyTable(DuckDBTable):
+    """A Polars lazy frame, which DuckDB streams."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame)
+        self._schema = frame.clear().collect().to_arrow().schema
+
+    def _type(self, column: str) -> pa.DataType:
+        return self._schema.field(column).type
+
+    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
+        import polars as pl
+
+        chosen = [pl.nth(self.columns.index(name)).alias(f"c{index}") for index, name in enumerate(columns)]
+        return _cursor().register("lazy", self._frame.select(chosen)).table("lazy")
+
+
+class _RelationTable(DuckDBTable):
+    """A relation runs on its own connection, where its data is."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame)
+        self._schema = pa.table(frame.limit(0)).schema
+
+    def _type(self, column: str) -> pa.DataType:
+        return self._schema.field(column).type
+
+    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
+        return self._frame.project(", ".join(f"#{self.columns.index(name) + 1}" for name in columns))
+
+
+def duckdb_table(frame: Any) -> DuckDBTable:
+    if is_instance(frame, "duckdb", "DuckDBPyRelation"):
+        return _RelationTable(frame)
+    return _LazyTable(frame) if is_instance(frame, "polars", "LazyFrame") else _InMemoryTable(frame)
+
+
+def arrow_kind(type_: pa.DataType) -> Kind:
+    if pa.types.is_dictionary(type_):
+        return arrow_kind(type_.value_type)
+    if pa.types.is_timestamp(type_):
+        return "zoned timestamp" if type_.tz else "timestamp"
+    tests: dict[Kind, bool] = {
+        "integer": pa.types.is_integer(type_),
+        "float": pa.types.is_floating(type_),
+        "decimal": pa.types.is_decimal(type_),
+        "text": type_ in (pa.string(), pa.large_string(), pa.string_view()),
+        "boolean": pa.types.is_boolean(type_),
+        "date": pa.types.is_date(type_),
+        "null": pa.types.is_null(type_),
+    }
+    return next((kind for kind, holds in tests.items() if holds), "other")
+
+
+@lru_cache(1024)
+def _parse(spark_sql: str) -> Any:
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        statements = sqlglot.parse(spark_sql, read="spark")
+    except sqlglot.errors.SqlglotError as error:
+        raise ConfigError(f"{spark_sql!r} is not valid Spark SQL: {QueryError(error)}") from error
+    if len(statements) != 1 or statements[0] is None:
+        raise ConfigError(f"{spark_sql!r} must be one Spark SQL expression or query.")
+    # Spark's LIKE escapes with a backslash unless told otherwise; DuckDB's does not.
+    tree = exp.Paren(this=statements[0])
+    for like in list(tree.find_all(exp.Like, exp.ILike)):
+        if "\\" in like.expression.name and not isinstance(like.parent, exp.Escape):
+            like.replace(exp.Escape(this=like.copy(), expression=exp.Literal.string("\\")))
+    return tree
+
+
+def _cursor() -> duckdb.DuckDBPyConnection:
+    return _database(os.getpid()).cursor()
+
+
+@cache
+def _database(process: int) -> duckdb.DuckDBPyConnection:
+    """One per process, as a connection does not survive a fork."""
+    spill = Path(tempfile.gettempdir(), f"dq-{uuid.uuid4().hex}")
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
+    return database.execute("SET GLOBAL TimeZone = 'UTC'")

@@ -1,0 +1,74 @@
+"""SQL on a Spark frame, classic or Connect. Only aggregates come back to the driver."""
+
+import re
+from typing import Any, ClassVar
+
+from pyspark.errors import PySparkException
+
+from dq_core.errors import DataError
+from dq_core.frames.sql import Kind, QueryError, SqlTable
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(["byte", "short", "integer", "long"], "integer"),
+    **dict.fromkeys(["float", "double"], "float"),
+    **dict.fromkeys(["string", "char", "varchar"], "text"),
+    "decimal": "decimal",
+    "boolean": "boolean",
+    "date": "date",
+    "timestamp_ntz": "timestamp",
+    "timestamp": "zoned timestamp",
+    "void": "null",
+}
+
+
+class SparkTable(SqlTable):
+    functions: ClassVar = {
+        "quantiles": "percentile({0}, array({1}))",
+        "approx_quantiles": "percentile_approx({0}, array({1}), {2})",
+        "approx_count_distinct": "approx_count_distinct({0})",
+        "centred": "{0}",
+        "centred_by": "{0}",
+        "skewness": "skewness({0})",
+        "kurtosis": "kurtosis({0})",
+        "matches": "regexp_like({0}, {1})",
+        "pair": "struct({0}, {1})",
+        "microseconds of date": "unix_date({0}) * 86400000000",
+        "microseconds of timestamp": "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01', {0})",
+        "microseconds of zoned timestamp": "unix_micros({0})",
+        "wall_clock": "convert_timezone('UTC', {1}, "
+        "TIMESTAMP_NTZ '1970-01-01' + unix_micros({0}) * INTERVAL '0.000001' SECOND)",
+        "instant": "unix_micros(to_utc_timestamp(timestamp_micros({0}), {1}))",
+        "text_as_timestamp": "CAST({0} AS TIMESTAMP_NTZ)",
+    }
+
+    def __init__(self, frame: Any) -> None:
+        if frame.isStreaming:
+            raise DataError("A stream has no end to measure. Check each micro-batch: see dq_core.streaming.")
+        self._frame = frame
+        self._kinds = {field.name: _KINDS.get(field.dataType.typeName(), "other") for field in frame.schema}
+        self.columns = list(self._kinds)
+
+    def kind(self, column: str) -> Kind:
+        return self._kinds[column]
+
+    def reference(self, column: str) -> str:
+        return "`" + column.replace("`", "``") + "`"
+
+    def literal(self, text: str) -> str:
+        # Spark would read a backslash as an escape, and ${name} as a variable.
+        return "'" + re.sub(r"['\\$]", lambda match: f"\\u{ord(match[0]):04x}", text) + "'"
+
+    def translate(self, spark_sql: str) -> str:
+        return f"({spark_sql}\n)"
+
+    def query(self, statement: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
+        cleaned = ", ".join(
+            f"nanvl({name}, NULL) AS {name}" if kind == "float" else name
+            for name, kind in zip(map(self.reference, self.columns), self._kinds.values(), strict=True)
+        )
+        head, tail = f"WITH t AS (SELECT * FROM (SELECT {cleaned} FROM ", f") WHERE {where}) {statement}"
+        text = "{frame}".join(part.replace("{", "{{").replace("}", "}}") for part in (head, tail))
+        try:
+            return self._frame.sparkSession.sql(text, frame=self._frame).collect()
+        except PySparkException as error:
+            raise QueryError(error) from error

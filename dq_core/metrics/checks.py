@@ -1,0 +1,119 @@
+"""What to measure, and how to judge it."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from dq_core.errors import ConfigError
+from dq_core.metrics.analyzers.base import Analyzer, names
+from dq_core.metrics.keys import Time, as_datetime, as_tags
+from dq_core.metrics.strategies.auto import AutoStrategy
+from dq_core.metrics.strategies.protocol import Strategy, require_number
+
+Level = Literal["warning", "error"]
+
+
+@dataclass(frozen=True)
+class MetricCheck:
+    """Judges one analyzer's value against its values at earlier times.
+
+    Args:
+        level: A result's status is the worst level among its failed checks.
+        name: Made from the analyzer unless given, like ``Mean_price``.
+        with_tags: The history is all batches with these tags, instead of those with just the key's tags.
+        after: Earlier batches are left out.
+        before: Later batches are left out.
+        window: Only this many of the latest points, or those of this long before the key's time.
+        required: Whether a metric without a value fails, such as the mean of no rows.
+    """
+
+    analyzer: Analyzer
+    strategy: Strategy = field(default_factory=AutoStrategy)
+    _: KW_ONLY
+    level: Level = "warning"
+    name: str = ""
+    with_tags: Mapping[str, str] | None = field(default=None, hash=False)
+    after: Time | None = None
+    before: Time | None = None
+    window: int | timedelta | None = None
+    required: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.analyzer, Analyzer):
+            raise ConfigError(f"A check starts with an analyzer, such as Size(), not {self.analyzer!r}.")
+        if self.strategy is None:
+            object.__setattr__(self, "strategy", AutoStrategy())
+        require_strategy(self.strategy)
+        object.__setattr__(self, "level", _level(self.level))
+        object.__setattr__(self, "name", self.name or _default_name(self.analyzer))
+        as_tags(self.with_tags)
+        bounds = [as_datetime(bound) for bound in (self.after, self.before) if bound is not None]
+        if bounds != sorted(bounds):
+            raise ConfigError(f"after ({self.after}) must not be later than before ({self.before}).")
+        if isinstance(self.window, timedelta):
+            require_number("window, in seconds,", self.window.total_seconds(), 1e-6)
+        elif self.window is not None:
+            require_number("window", self.window, 1, whole=True)
+
+    @property
+    def lookback(self) -> int | None:
+        """The most points that the strategy gets; None for all."""
+        most = [getattr(self.strategy, "lookback", None), self.window]
+        return min((points for points in most if isinstance(points, int)), default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuggestedChecks:
+    """Stands for the checks that suit a batch, together with those that recent batches had.
+
+    So a column that vanishes, changes type or is all null today is still judged.
+
+    Args:
+        columns: Only these. The table's size is always checked.
+        exclude_columns: None of these.
+        redact: Of these columns only the completeness is checked, so their values are never stored.
+        sensitivity: As for :class:`AutoStrategy`.
+    """
+
+    columns: Sequence[str] | None = None
+    exclude_columns: Sequence[str] = ()
+    redact: Sequence[str] = ()
+    level: Level = "warning"
+    name: str = "metrics"
+    sensitivity: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", None if self.columns is None else names(self.columns))
+        object.__setattr__(self, "exclude_columns", names(self.exclude_columns or ()))
+        object.__setattr__(self, "redact", names(self.redact or ()))
+        object.__setattr__(self, "level", _level(self.level))
+        require_number("sensitivity", self.sensitivity, 0.1, 10)
+
+
+Check = MetricCheck | SuggestedChecks
+
+
+def require_strategy(strategy: object) -> None:
+    if isinstance(strategy, type) or not isinstance(strategy, Strategy):
+        raise ConfigError(
+            f"{strategy!r} is not a strategy. Give an object such as AutoStrategy(), "
+            "or your own with a judge(value, time, history) method."
+        )
+
+
+def _level(level: str) -> str:
+    if str(level).lower() not in ("warning", "error"):
+        raise ConfigError(f"level is 'warning' or 'error', not {level!r}.")
+    return level.lower()
+
+
+def _default_name(analyzer: Analyzer) -> str:
+    """Letters, digits and underscores, as Dagster wants them, and distinct for distinct analyzers."""
+    wording = analyzer.title + (f" by {' '.join(analyzer.group_by)}" if analyzer.group_by else "")
+    name = "_".join(re.findall(r"\w+", wording, re.ASCII))
+    if re.fullmatch(r"\w+(\(\w+\))?( by \w+)?", wording, re.ASCII):
+        return name
+    return f"{name[:60]}_{hashlib.sha256(analyzer.id.encode()).hexdigest()[:6]}"

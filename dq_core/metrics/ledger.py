@@ -1,0 +1,158 @@
+"""The stored history in the shape that checks need, kept up to date as batches are judged."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from dq_core.metrics import records
+from dq_core.metrics.keys import microseconds
+from dq_core.metrics.records import Record
+
+POINT = np.dtype(
+    [
+        ("time", "datetime64[us]"),
+        *((name, float) for name in ("value", "expected", "lower", "upper")),
+        ("status", object),
+        ("absent", bool),
+        ("suggested", bool),
+        ("accepted", bool),
+        ("excluded", bool),
+    ]
+)
+NO_POINTS = np.empty(0, POINT)
+EARLIEST = np.datetime64(-(2**62), "us")
+
+
+class Repository(Protocol):
+    """What checks need of a repository."""
+
+    def tag_sets(self) -> list[str]: ...
+
+    def recent(self, tags: str, time: datetime, batches: int | None) -> tuple[pa.Table, bool]: ...
+
+    def append(self, rows: Sequence[Record]) -> None: ...
+
+
+@dataclass
+class Track:
+    """One analyzer's points in time order, by group and part. Arrays are replaced, never changed."""
+
+    series: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    times: np.ndarray = field(default_factory=lambda: NO_POINTS["time"])
+
+    def put(self, time: np.datetime64, rows: Iterable[Record]) -> None:
+        """Make these the points at that time."""
+        new = {(row["group"], row["part"]): row for row in rows}
+        for name in (self.series.keys() if time in self.times else set()) | new.keys():
+            points = self.series.get(name, NO_POINTS)
+            start, stop = points["time"].searchsorted(time), points["time"].searchsorted(time, "right")
+            point = NO_POINTS
+            if row := new.get(name):
+                numbers = [row.get(column) for column in ("value", "expected", "lower", "upper")]
+                labels = row["status"] or "not_evaluated", row["absent"], row["kind"] == "suggested"
+                marks = feedback(points[start:stop], row["value"])
+                point = np.array([(time, *numbers, *labels, *marks)], POINT)
+            self.series[name] = np.concatenate([points[:start], point, points[stop:]], dtype=POINT)
+        self.times = np.union1d(self.times, [time])
+
+    @classmethod
+    def merge(cls, tracks: Sequence["Track"]) -> "Track":
+        parts = defaultdict(list)
+        for track in tracks:
+            for name, points in track.series.items():
+                parts[name].append(points)
+        series = {name: np.concatenate(points) for name, points in parts.items()}
+        return cls(
+            {name: points[points["time"].argsort(kind="stable")] for name, points in series.items()},
+            np.unique(np.concatenate([NO_POINTS["time"], *(track.times for track in tracks)])),
+        )
+
+
+class Ledger:
+    """The history of one set of tags."""
+
+    def __init__(self, rows: pa.Table, whole: bool) -> None:
+        self.whole = whole
+        self.tracks: defaultdict[str, Track] = defaultdict(Track)
+        numbers, restarts = records.current(rows)
+        self._restarts = [(each.analyzer, instant(each.dataset_date)) for each in restarts.itertuples()]
+
+        points = np.empty(len(numbers), POINT)
+        points["time"] = numbers["dataset_date"].to_numpy("datetime64[us]")
+        for name in ("value", "expected", "lower", "upper", "status", "absent"):
+            points[name] = numbers[name]
+        points["status"][numbers["status"] == ""] = "not_evaluated"
+        points["suggested"] = numbers["kind"] == "suggested"
+        points["accepted"] = numbers["feedback"] == "accept"
+        points["excluded"] = numbers["feedback"] == "exclude"
+        for (analyzer, *name), found in numbers.groupby(records.SERIES[1:], observed=True).indices.items():
+            self.tracks[analyzer].series[tuple(name)] = points[found]
+        for track in self.tracks.values():
+            track.times = np.unique(np.concatenate([each["time"] for each in track.series.values()]))
+
+    def add(self, rows: Sequence[Record]) -> None:
+        runs = defaultdict(list)
+        for row in rows:
+            runs[row["analyzer"], microseconds(row["dataset_date"])].append(row)
+        for (analyzer, time), run in runs.items():
+            self.tracks[analyzer].put(np.datetime64(time, "us"), run)
+
+    def start(self, analyzer: str, time: np.datetime64) -> np.datetime64:
+        """The latest restart of the analyzer's baseline up to that time."""
+        return max(
+            (at for whose, at in self._restarts if whose in ("", analyzer) and at <= time), default=EARLIEST
+        )
+
+
+class Ledgers:
+    """A repository's ledgers for the length of one call. Reads as little as it can, and writes once."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._ledgers: dict[str, tuple[Ledger, datetime, int | None]] = {}
+        self._unsaved: dict[tuple[str, int, str], list[Record]] = {}
+        self._tag_sets: list[str] | None = None
+
+    def get(self, tags: str, time: datetime, batches: int | None) -> Ledger:
+        """With at least that many batches before ``time``, or all that there are."""
+        if tags in self._ledgers:
+            ledger, read_for, read = self._ledgers[tags]
+            if ledger.whole or (time >= read_for and batches is not None and batches <= (read or 0)):
+                return ledger
+            batches = None  # a third read would cost more than it saves
+        ledger = Ledger(*self._repository.recent(tags, time, batches))
+        ledger.add([row for (whose, _, _), rows in self._unsaved.items() if whose == tags for row in rows])
+        self._ledgers[tags] = ledger, time, batches
+        return ledger
+
+    def tag_sets(self) -> list[str]:
+        if self._tag_sets is None:
+            self._tag_sets = self._repository.tag_sets()
+        return sorted({*self._tag_sets, *self._ledgers})
+
+    def add(self, rows: list[Record]) -> None:
+        """The rows of one metric under one key."""
+        tags = rows[0]["tags"]
+        self._unsaved[tags, microseconds(rows[0]["dataset_date"]), rows[0]["analyzer"]] = rows
+        if tags in self._ledgers:
+            self._ledgers[tags][0].add(rows)
+
+    def save(self) -> None:
+        self._repository.append([row for rows in self._unsaved.values() for row in rows])
+
+
+def instant(time: datetime) -> np.datetime64:
+    return np.datetime64(microseconds(time), "us")
+
+
+def feedback(stored: np.ndarray, value: float | None) -> tuple[bool, bool]:
+    """Whether a value is accepted and whether it is excluded, given the point stored at its time, if any."""
+    marks = (bool(stored["accepted"].any()), bool(stored["excluded"].any()))
+    if any(marks) and records.same_value(stored["value"][0], np.nan if value is None else value):
+        return marks
+    return False, False

@@ -1,0 +1,1 @@
+"""How a value is judged against its history. Building a strategy imports nothing heavy."""

@@ -1,0 +1,61 @@
+"""The strategy that needs no tuning."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from dq_core.errors import ConfigError
+from dq_core.metrics.strategies.protocol import OPEN, History, Judgement, require_number
+
+
+@dataclass(frozen=True)
+class AutoStrategy:
+    """Learns the spacing, seasons, trend and noise of a series from its history.
+
+    Args:
+        sensitivity: 2 halves the band; 0.5 doubles it.
+        direction: Flag changes "up", "down" or "both" ways.
+        min_change: Never flag a value this close to the expected one.
+        min_relative_change: The same, as a share of the expected value. Unless one of the two is given,
+            changes of under 1% are ignored.
+        new_level_after: A lasting change is flagged this many times, and is then the new normal.
+    """
+
+    sensitivity: float = 1.0
+    direction: Literal["both", "up", "down"] = "both"
+    min_change: float | None = None
+    min_relative_change: float | None = None
+    new_level_after: int = 5
+
+    lookback: ClassVar[int] = 2100  # three weeks of quarter hours
+
+    def __post_init__(self) -> None:
+        require_number("sensitivity", self.sensitivity, 0.01, 100)
+        require_number("min_change", self.min_change or 0, 0)
+        require_number("min_relative_change", self.min_relative_change or 0, 0)
+        require_number("new_level_after", self.new_level_after, 2, 100, whole=True)
+        if self.direction not in ("both", "up", "down"):
+            raise ConfigError(f"direction is 'both', 'up' or 'down', not {self.direction!r}.")
+
+    def judge(self, value: float, time: datetime, history: History) -> Judgement:
+        from dq_core.metrics.strategies import bands
+
+        history = history.finite()
+        if len(history) < bands.FEWEST_POINTS:
+            return Judgement.warming_up(len(history), bands.ENOUGH_POINTS)
+        found = bands.expect(history, time, self)
+        judgements = [
+            Judgement.within(
+                value,
+                band.expected,
+                -OPEN if self.direction == "up" else band.lower,
+                OPEN if self.direction == "down" else band.upper,
+                band.note,
+            )
+            for band in found
+        ]
+        judgement = next((each for each in judgements if each.status == "ok"), judgements[0])
+        if judgement.status == "ok" and len(history) < bands.ENOUGH_POINTS:
+            note = Judgement.warming_up(len(history), bands.ENOUGH_POINTS).note
+            return replace(judgement, status="not_evaluated", note=note)
+        return judgement

@@ -1,0 +1,168 @@
+"""Measure a batch, judge it against its history, and store it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dq_core.errors import ConfigError
+from dq_core.metrics import suggestions
+from dq_core.metrics.analyzers.base import Analyzer
+from dq_core.metrics.checks import Check, MetricCheck, SuggestedChecks
+from dq_core.metrics.keys import ResultKey, has_tags
+from dq_core.metrics.ledger import Ledger, Ledgers, Repository, Track, instant
+from dq_core.metrics.measurement import Metric, measure, measure_periods
+from dq_core.metrics.periods import Every, Periods
+from dq_core.metrics.records import metric_records
+from dq_core.metrics.results import CheckResult, Verdict, VerificationResult
+from dq_core.metrics.series import CHART_POINTS, Comparison
+from dq_core.metrics.strategies.auto import AutoStrategy
+
+
+def verify(
+    frame: Any,
+    checks: Iterable[Check],
+    *,
+    repository: Repository,
+    key: ResultKey | None = None,
+    save: bool = True,
+) -> VerificationResult:
+    """Judge a batch against the earlier batches that have its tags, and store its metrics and verdicts.
+
+    Running a key again replaces the metrics measured; its earlier values are never part of its baseline.
+
+    Args:
+        frame: Any supported frame, or None if all metrics are external.
+        key: Now and no tags, by default.
+        save: Off to judge without storing.
+    """
+    return verify_many([(key or ResultKey(), frame)], checks, repository=repository, save=save)[0]
+
+
+def verify_many(
+    batches: Iterable[tuple[ResultKey, Any]],
+    checks: Iterable[Check],
+    *,
+    repository: Repository,
+    save: bool = True,
+) -> list[VerificationResult]:
+    """Like :func:`verify` for each key and frame, with one commit. Results are in the order given.
+
+    A list is judged oldest first. A generator is judged as it comes, with one frame in memory at a time.
+    """
+    run = _Run(checks, repository)
+    numbered: Iterable[tuple[int, tuple[ResultKey, Any]]] = enumerate(batches)
+    if isinstance(batches, Sequence):
+        numbered = sorted(numbered, key=lambda batch: _checked_key(batch[1][0]).time.timestamp())
+    results = {}
+    for position, (key, frame) in numbered:
+        expanded = run.expand(frame, _checked_key(key))
+        analyzers = [check.analyzer for each in expanded for check in each]
+        results[position] = run.judge(key, expanded, measure(frame, analyzers, now=key.time))
+    if save:
+        run.ledgers.save()
+    return [results[position] for position in sorted(results)]
+
+
+def fill_history(
+    frame: Any,
+    checks: Iterable[Check | Analyzer],
+    *,
+    date_column: str,
+    repository: Repository,
+    tags: Mapping[str, str] | None = None,
+    every: Every = "day",
+    timezone: str = "UTC",
+) -> list[VerificationResult]:
+    """Store a table's past as if each period had been a batch, so that checks are useful on day one.
+
+    The table is scanned as for one batch, however many periods it has. Each key is the start of a
+    period; periods without rows get none. Returns their results, oldest first.
+    """
+    periods = Periods(date_column, every, timezone)
+    run = _Run([MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks], repository)
+    expanded = run.expand(frame, None)
+    measured = measure_periods(frame, [check.analyzer for each in expanded for check in each], periods)
+    results = [run.judge(ResultKey(time, tags), expanded, metrics) for time, metrics in measured.items()]
+    run.ledgers.save()
+    return results
+
+
+class _Run:
+    def __init__(self, checks: Iterable[Check], repository: Repository) -> None:
+        self.checks = [checks] if isinstance(checks, Check) else list(checks)
+        for check in self.checks:
+            if not isinstance(check, Check):
+                raise ConfigError(f"Expected a check, such as MetricCheck(Size()), not {check!r}.")
+        if not self.checks:
+            raise ConfigError("There are no checks. Give some, or [SuggestedChecks()].")
+        self.ledgers = Ledgers(repository)
+        needs = [
+            each.lookback if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
+        ]
+        self._batches = None if None in needs else max(CHART_POINTS, *filter(None, needs), 0) + CHART_POINTS
+
+    def expand(self, frame: Any, key: ResultKey | None) -> list[list[MetricCheck]]:
+        """The plain checks that each check stands for."""
+
+        def suggest(check: SuggestedChecks) -> list[MetricCheck]:
+            analyzers = suggestions.profile(frame, check, key.time if key else None)
+            if key:
+                analyzers += suggestions.watched(
+                    self.ledgers.get(key.tags_text, key.time, self._batches), key.time
+                )
+            return suggestions.expand(check, analyzers)
+
+        return [[check] if isinstance(check, MetricCheck) else suggest(check) for check in self.checks]
+
+    def judge(
+        self, key: ResultKey, expanded: list[list[MetricCheck]], metrics: list[Metric]
+    ) -> VerificationResult:
+        """``metrics`` has one entry for each of the expanded checks."""
+        remaining, results = iter(metrics), []
+        for check, plain in zip(self.checks, expanded, strict=True):
+            measured = tuple(next(remaining) for _ in plain)
+            compared = (self._compare(*pair, key) for pair in zip(plain, measured, strict=True))
+            results.append(
+                CheckResult(check, measured, tuple(each for found in compared for each in found.verdicts()))
+            )
+        result = VerificationResult(key, tuple(results))
+        self._remember(result)
+        return result
+
+    def _compare(self, check: MetricCheck, metric: Metric, key: ResultKey) -> Comparison:
+        analyzer, own = check.analyzer.id, self._ledger(key.tags_text, check, key)
+        track = own.tracks[analyzer]
+        if check.with_tags is not None:
+            shared = [tags for tags in self.ledgers.tag_sets() if has_tags(tags, check.with_tags)]
+            track = Track.merge([self._ledger(tags, check, key).tracks[analyzer] for tags in shared])
+        return Comparison(
+            check, metric, key.time, own.tracks[analyzer], track, own.start(analyzer, instant(key.time))
+        )
+
+    def _ledger(self, tags: str, check: MetricCheck, key: ResultKey) -> Ledger:
+        ledger = self.ledgers.get(tags, key.time, self._batches)
+        # The latest batches may be another check's, or later than this one's bounds.
+        points = ledger.tracks[check.analyzer.id].times.searchsorted(instant(key.time))
+        if points < (check.lookback or 0) or check.before is not None:
+            return self.ledgers.get(tags, key.time, None)
+        return ledger
+
+    def _remember(self, result: VerificationResult) -> None:
+        verdicts: defaultdict[Analyzer, list[Verdict]] = defaultdict(list)
+        for verdict in result.verdicts:
+            verdicts[verdict.analyzer].append(verdict)
+        suggested = {
+            metric.analyzer
+            for each in result.checks
+            if isinstance(each.check, SuggestedChecks)
+            for metric in each.metrics
+        }
+        for analyzer, metric in {metric.analyzer: metric for metric in result.metrics}.items():
+            kind = "suggested" if analyzer in suggested else "metric"
+            self.ledgers.add(list(metric_records(result.key, metric, verdicts[analyzer], kind)))
+
+
+def _checked_key(key: ResultKey) -> ResultKey:
+    if not isinstance(key, ResultKey):
+        raise ConfigError(f"Expected a key, such as ResultKey(time, tags), not {key!r}.")
+    return key
