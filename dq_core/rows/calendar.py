@@ -110,12 +110,13 @@ def find_restatement(values: np.ndarray, seconds: np.ndarray, *, zoned: bool) ->
     for part in PARTS:
         if part != "hour" and seen.isdisjoint(part_of(part, seconds)):
             continue
-        if part in ("hour", "minute") and constant is not None:
+        if part in ("hour", "minute") and (constant is not None or np.ptp(part_of(part, seconds)) == 0):
             continue
         matches = np.array([values == part_of(part, seconds + shift * HOUR) for shift in shifts])
         agreement = matches.mean(axis=1)
-        best = shifts[int(agreement.argmax())]
-        with_summer_time = matches[np.abs(np.array(shifts) - best) <= 1].any(axis=0).mean()
+        best = int(agreement.argmax())
+        neighbours = matches[np.abs(np.array(shifts) - shifts[best]) == 1]
+        with_summer_time = (matches[best] | neighbours).mean(axis=1).max()
         if with_summer_time >= AGREEMENT:
             fits[part] = [
                 shift for shift, share in zip(shifts, agreement, strict=True) if share == agreement.max()

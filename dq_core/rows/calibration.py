@@ -81,10 +81,13 @@ def _fit_auto(
     # These fits are too small to gain from threads, which also make their rounding vary.
     with threadpool_limits(1):
         expectations = fit_expectations(rarity, known, held_out, seed)
-        neighbours = fit_neighbours(profile, known.inputs, seed)
+        neighbours = (
+            fit_neighbours(profile, known.inputs, bent=True, centres=512, seed=seed),
+            fit_neighbours(profile, known.inputs, bent=False, centres=256, seed=seed),
+        )
     given, surprise = expectations.odds(held_out)
     views = row_views(neighbours, held_out, members, surprise)
-    slopes = ((10, 100), (1, 6), (2, 20))
+    slopes = ((10, 100), (2, 12), (1, 6), (2, 20))
     tails = tuple(fit_tail(view, knots=60, slopes=limits) for view, limits in zip(views, slopes, strict=True))
     row_tail = fit_tail(blend(tails, views), knots=60, slopes=(0.7, 1.5))
     detector = AutoDetector(forest, rarity, expectations, neighbours, tails, row_tail)
@@ -93,7 +96,7 @@ def _fit_auto(
     others = values[:, len(held_out) :]
     unseen = fit_profile(profile.schema, others)
     own = fit_rarity(unseen, unseen.prepare(others)).odds(unseen.prepare(held_out.values))
-    return detector, np.log((own + given).sum(axis=0) + detector.row_odds(views))
+    return detector, detector.combine(own + given, views)
 
 
 def _blur_utc_hours(schema: Schema, values: np.ndarray, seed: int) -> np.ndarray:

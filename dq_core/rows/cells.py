@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from dq_core.errors import DataError
 
 SECONDS_PER_DAY = 86_400
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)$"
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -28,8 +29,11 @@ def is_time(kind: pa.DataType) -> bool:
     return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
 
 
-def read_numbers(name: str, array: pa.Array) -> np.ndarray:
-    """Doubles, with NaN for null. Durations and times of day are in seconds."""
+def read_numbers(name: str, array: pa.Array, *, lenient: bool = False) -> np.ndarray:
+    """Doubles, with NaN for null. Durations and times of day are in seconds.
+
+    Text that is not a number is an error, or null if ``lenient``.
+    """
     array = decoded(array)
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
@@ -40,6 +44,8 @@ def read_numbers(name: str, array: pa.Array) -> np.ndarray:
     if is_text(kind):
         array = pc.utf8_lower(_blank_as_null(array))
         array = pc.if_else(pc.equal(array, "true"), "1", pc.if_else(pc.equal(array, "false"), "0", array))
+        if lenient:
+            array = pc.if_else(pc.match_substring_regex(array, _NUMBER), array, None)
     elif pa.types.is_decimal(kind):
         array = array.cast(pa.string())  # Arrow's direct cast is not the nearest double
     try:
@@ -70,16 +76,20 @@ def read_codes(name: str, array: pa.Array, labels: pa.Array) -> np.ndarray:
     return codes
 
 
-def read_times(name: str, array: pa.Array, zone: str | None) -> np.ndarray:
-    """Seconds since 1970 on the wall clock of ``zone`` (else of the column's own), NaN for null."""
+def read_times(name: str, array: pa.Array, zone: str | None, *, lenient: bool = False) -> np.ndarray:
+    """Seconds since 1970 on the wall clock of ``zone`` (else of the column's own), NaN for null.
+
+    Text that is not a time is an error, or null if ``lenient``.
+    """
     array = decoded(array)
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
-    kind = array.type
-    if is_text(kind):
-        array = parse_times(array)
-    if array is None or not is_time(array.type):
-        raise _unreadable(name, "dates or timestamps", kind)
+    if is_text(array.type):
+        text, array = array, parse_times(array)
+        if array.null_count > _blank_as_null(text).null_count and not lenient:
+            raise _unreadable(name, "dates or timestamps", text.type)
+    if not is_time(array.type):
+        raise _unreadable(name, "dates or timestamps", array.type)
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     elif array.type.tz is not None:
@@ -88,19 +98,14 @@ def read_times(name: str, array: pa.Array, zone: str | None) -> np.ndarray:
     return read_numbers(name, whole_seconds)
 
 
-def parse_times(text: pa.Array) -> pa.Array | None:
-    """ISO 8601 text as timestamps; None if it is something else."""
-    for kind in (
-        pa.timestamp("us"),
-        pa.timestamp("us", "UTC"),
-        pa.timestamp("ns"),
-        pa.timestamp("ns", "UTC"),
-    ):
-        try:
-            return _blank_as_null(text).cast(kind)
-        except pa.ArrowInvalid:
-            continue
-    return None
+def parse_times(text: pa.Array) -> pa.Array:
+    """ISO 8601 text as timestamps, in UTC if it gives offsets; anything else as null."""
+    import pandas as pd
+
+    coded = _blank_as_null(text).dictionary_encode()
+    times = pd.to_datetime(coded.dictionary.to_pandas(), format="ISO8601", errors="coerce", utc=True)
+    has_offsets = pc.any(pc.match_substring_regex(coded.dictionary, r":\d\d(\.\d+)? ?(Z|[+-]\d\d)")).as_py()
+    return pa.array(times if has_offsets else times.dt.tz_localize(None)).take(coded.indices)
 
 
 def read_presence(array: pa.Array) -> np.ndarray:

@@ -12,8 +12,9 @@ from dq_core.rows.rarity import Rarity
 from dq_core.rows.tail import Tail
 
 # How far the whole row is from the good rows: by forest, by neighbours, and by summed surprise.
-VIEW_WEIGHTS = (0.15, 0.5, 0.35)
-ROW_WEIGHT, ROW_POWER, ROW_CEILING = 10.0, 0.5, 12.0
+VIEW_WEIGHTS = (0.08, 0.45, 0.24, 0.23)
+ROW_WEIGHT, ROW_POWER, ROW_CEILING = 20.0, 0.25, 12.0
+POWER = 2.0
 SUSPECTS = 3
 
 
@@ -43,7 +44,7 @@ class AutoDetector:
     forest: Forest
     rarity: Rarity
     expectations: Expectations
-    neighbours: Neighbours
+    neighbours: tuple[Neighbours, ...]
     view_tails: tuple[Tail, ...]
     row_tail: Tail
 
@@ -54,7 +55,10 @@ class AutoDetector:
     def raw_scores(self, batch: Prepared, member_scores: np.ndarray) -> np.ndarray:
         given, surprise = self.expectations.odds(batch)
         views = row_views(self.neighbours, batch, member_scores, surprise)
-        return np.log(ordered_sum(self.rarity.odds(batch) + given) + self.row_odds(views))
+        return self.combine(self.rarity.odds(batch) + given, views)
+
+    def combine(self, odds: np.ndarray, views: list[np.ndarray]) -> np.ndarray:
+        return np.log(ordered_sum(odds**POWER) + self.row_odds(views) ** POWER) / POWER
 
     def row_odds(self, views: list[np.ndarray]) -> np.ndarray:
         surprise = self.row_tail(blend(self.view_tails, views))
@@ -70,7 +74,7 @@ class AutoDetector:
         own, (given, surprise) = self.rarity.odds(batch), self.expectations.odds(batch)
         views = row_views(self.neighbours, batch, self.forest.member_scores(batch.inputs), surprise)
         offsets = np.zeros_like(own)
-        offsets[self.neighbours.fields] = self.neighbours.offsets(batch.inputs)
+        offsets[self.neighbours[-1].fields] = self.neighbours[-1].offsets(batch.inputs)
         odds = own + given
         odds += (
             self.row_odds(views) * offsets / (ordered_sum(offsets) + 1e-9) * (odds.max(axis=0) < 100) + 1e-9
@@ -101,11 +105,11 @@ Detector = ForestDetector | AutoDetector
 
 
 def row_views(
-    neighbours: Neighbours, batch: Prepared, member_scores: np.ndarray, surprise: np.ndarray
+    neighbours: tuple[Neighbours, ...], batch: Prepared, member_scores: np.ndarray, surprise: np.ndarray
 ) -> list[np.ndarray]:
     return [
         ordered_sum(member_scores) / len(member_scores),
-        neighbours.distance(batch.inputs),
+        *(one.distance(batch.inputs) for one in neighbours),
         np.log1p(surprise),
     ]
 

@@ -61,6 +61,8 @@ def discover(
                 fields.append(Field(name, Kind.PRESENCE, optional=True))
         elif one.field.kind != Kind.TIME:
             fields.append(one.field)
+            if cross_check and one.field.kind == Kind.CATEGORY:
+                fields.append(Field(name, Kind.SPELLING))
     if all(field.optional for field in fields):
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:10])
         raise DataError(f"No column is left to learn from ({reasons}). Name some with columns=[...].")
@@ -113,15 +115,15 @@ def _is_epoch_or_date(name: str, finite: np.ndarray) -> bool:
 
 def _text_candidate(name: str, text: pa.Array, insisted: bool) -> _Candidate:
     """Dates and numbers often arrive as text."""
-    head = text.drop_null()[:1_000]
-    if _mostly(head, r"^\s*\d{4}-\d\d-\d\d") and (times := cells.parse_times(text)) is not None:
-        return _candidate(name, times, insisted)
-    if _mostly(head, r"^\s*-?\d+\.\d+\s*$", 0.2) and pc.count_distinct(head).as_py() > 20:
-        try:
-            return _candidate(name, pa.array(cells.read_numbers(name, text)), insisted)
-        except DataError:
-            pass
-    return _category(name, text, insisted)
+    head, parsed = text.drop_null()[:1_000], None
+    if _mostly(head, r"^\s*\d{4}-\d\d-\d\d"):
+        parsed = cells.parse_times(text)
+    elif _mostly(head, r"^\s*-?\d+\.\d+\s*$", 0.2) and pc.count_distinct(head).as_py() > 20:
+        parsed = pa.array(cells.read_numbers(name, text, lenient=True), from_pandas=True)
+    if parsed is None or len(parsed.drop_null()) < 0.7 * len(text.drop_null()):
+        return _category(name, text, insisted)
+    found = _candidate(name, parsed, insisted)
+    return replace(found, field=replace(found.field, from_text=True))
 
 
 def _mostly(text: pa.Array, pattern: str, share: float = 0.5) -> bool:

@@ -17,12 +17,12 @@ from dq_core.trees import Ensemble, Feature, Tree, TreeBank
 from dq_core.trees.from_sklearn import boosted_trees, decision_tree
 
 MEAN_TREES, MEAN_LEAVES, MEAN_RATE = 40, 31, 0.25
-ERROR_TREES, ERROR_LEAVES, ERROR_RATE = 10, 15, 0.35
+ERROR_TREES, ERROR_LEAVES, ERROR_RATE = 20, 15, 0.25
 CLASS_TREES, CLASS_ROWS, MOST_CLASSES = 6, 12_000, 128
 CLASS_FEATURES = 0.6
 CLASS_FOREST = RandomForestClassifier
 FEW_CLASSES = 5
-TAIL_SLOPES = (2.0, 6.0)
+TAIL_SLOPES = (1.3, 4.0)
 UNFITTED = Tail(np.zeros(1), np.zeros(1))
 
 
@@ -68,7 +68,7 @@ class _Fitter:
                 features, inputs, left, MEAN_TREES, MEAN_LEAVES, MEAN_RATE, importance
             )
             left = left - fitted
-        for term, weight in zip(line.terms, line.weights, strict=True):
+        for term, weight in zip(line.terms, line.weights, strict=False):
             if self.terms.fields[term] >= 0:
                 importance[self.terms.fields[term]] += np.var(weight * matrix[term])
 
@@ -91,7 +91,7 @@ class _Fitter:
             unknown_errors=unknown_errors,
             below=UNFITTED,
             above=UNFITTED,
-            typical=1.0,
+            tightness=0.0,
         )
 
     def classifier(self, target: int, source: int, values: np.ndarray) -> ClassModel | None:
@@ -236,7 +236,9 @@ def fit_expectations(rarity: Rarity, known: Prepared, held_out: Prepared, seed: 
     numbers, classes = [], []
     for shape in rarity.shapes:
         target, few = shape.field, shape.few_values
-        are_codes = len(few) > 1 and (len(few) <= FEW_CLASSES or np.ptp(few) > 3 * len(few))
+        are_codes = len(few) > 1 and (
+            len(few) <= FEW_CLASSES or (shape.decimals == 0 and np.ptp(few) > 3 * len(few))
+        )
         if are_codes:
             classes.append(fitter.classifier(target, target, few))
         if target in scaled and not (are_codes and len(few) <= FEW_CLASSES):
@@ -264,7 +266,8 @@ def _with_tails(rough: Expectations, known: Prepared, held_out: Prepared) -> Exp
         errors = np.arcsinh(estimate.error / estimate.usual_error)[rows]
         if len(errors) >= 10:
             below, above = (_side(side * errors) for side in (-1, 1))
-            numbers.append(replace(estimate.model, below=below, above=above))
+            tightness = float(np.clip(-np.log(1.25 * np.median(estimate.usual_error)), 0, 3))
+            numbers.append(replace(estimate.model, below=below, above=above, tightness=tightness))
     return replace(rough, numbers=tuple(numbers))
 
 

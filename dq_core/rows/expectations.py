@@ -14,6 +14,7 @@ from dq_core.trees import TreeBank
 
 NUMBER_WEIGHT = 0.3
 CLASS_WEIGHT = 1.0
+MATERIAL, MATERIAL_POWER = 1.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class NumberModel:
     unknown_errors: tuple[tuple[int, float], ...]  # for a category field: the error where it is new
     below: Tail  # of arcsinh(error / usual error)
     above: Tail
-    typical: float  # the spread of the field, on the line's scale
+    tightness: float  # the log of how much narrower the other columns make this one
 
     @cached_property
     def _both_sides(self) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +118,7 @@ class Expectations:
             usual_error = np.exp(log_error) + model.least_error
             for field, error in model.unknown_errors:
                 usual_error[batch.inputs[field] == fields[field].known_codes] += error
-            per_day = np.abs(model.line.weights[self._term_fields[model.line.terms] < 0])
+            per_day = np.abs(model.line.weights[np.flatnonzero(self._term_fields[model.line.terms] < 0)])
             slack = per_day[0] * batch.doubt if len(per_day) else None
             yield Estimate(model, terms[model.line.target], expected, usual_error, slack)
 
@@ -131,10 +132,10 @@ class Expectations:
             surprise = model.surprise(error / estimate.usual_error)
             if surprise.max(initial=0) > 30:
                 surprise = soften(surprise)
-            total += surprise
+            total += model.tightness * surprise
             # A faulty value is seldom close to the right one, so a small error counts for less.
             odds[model.field] = (
-                np.exp(surprise) * np.minimum(np.abs(error) / model.typical, 1) * NUMBER_WEIGHT
+                np.exp(surprise) * np.minimum(np.abs(error) / MATERIAL, 1) ** MATERIAL_POWER * NUMBER_WEIGHT
             )
         for classifier in self.classes:
             class_odds = classifier.odds(batch.inputs, predicted) * CLASS_WEIGHT

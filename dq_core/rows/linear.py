@@ -5,12 +5,15 @@ scales, get it exactly, and they hold beyond the training range.
 """
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from dq_core.rows.profile import LARGEST, Prepared, Profile
 
 MOST_TERMS = 12
+PAIRED_TERMS = 4
+NO_PAIRS = np.zeros((0, 2), int)
 FIT_ROWS = 4_000
 PRECISION = 1e-5  # in spreads; smaller errors are rounding
 
@@ -70,14 +73,21 @@ class Terms:
 class Line:
     target: int  # a term
     terms: np.ndarray
-    weights: np.ndarray
+    pairs: np.ndarray  # of terms, to multiply
+    weights: np.ndarray  # of the terms, then of the pairs
     intercept: float
 
     def predict(self, terms: np.ndarray | dict[int, np.ndarray], rows: int) -> np.ndarray:
         total = np.full(rows, self.intercept)
-        for term, weight in zip(self.terms.tolist(), self.weights.tolist(), strict=True):
-            total += weight * terms[term]
+        for part, weight in zip(_parts(terms, self.terms, self.pairs), self.weights.tolist(), strict=True):
+            total += weight * part
         return total
+
+
+def _parts(
+    values: np.ndarray | dict[int, np.ndarray], terms: np.ndarray, pairs: np.ndarray
+) -> list[np.ndarray]:
+    return [*(values[term] for term in terms.tolist()), *(values[a] * values[b] for a, b in pairs.tolist())]
 
 
 def fit_terms(profile: Profile, batch: Prepared) -> Terms:
@@ -109,23 +119,25 @@ def fit_line(terms: Terms, matrix: np.ndarray, values: np.ndarray, field: int) -
     for target, scale in enumerate(terms.scales):
         if scale.field == field:
             chosen = others[_select(matrix[others], matrix[target])]
-            line, trust = _robust_fit(matrix, target, chosen)
+            line, trust = _robust_fit(matrix, target, chosen, NO_PAIRS)
             # Choose again without the rows that broke the first line, which may be dirt.
             rows = trust > 0.2
             chosen = others[_select(matrix[others][:, rows], matrix[target, rows])]
-            line, _ = _robust_fit(matrix, target, chosen)
+            line, _ = _robust_fit(
+                matrix, target, chosen, _select_pairs(terms, matrix[:, rows], target, chosen)
+            )
             errors = np.abs(matrix[target] - line.predict(matrix, len(values)))
             error = np.mean(np.minimum(errors, np.quantile(errors, 0.98))) + PRECISION
             fits.append((np.log(error) + scale.log_stretch(values), target, line))
     return min(fits)[2]
 
 
-def _select(candidates: np.ndarray, target: np.ndarray) -> list[int]:
+def _select(candidates: np.ndarray, target: np.ndarray, least_gain: float = 0.003) -> list[int]:
     """Add the term that explains most of what is left, while that is more than chance would."""
     candidates = candidates - candidates.mean(axis=1, keepdims=True)
     left = target - target.mean()
     negligible = 1e-6 * np.einsum("ij,ij->i", candidates, candidates) + 1e-12
-    least_gain = max(0.003, (4 + 2 * np.log(len(candidates) + 1)) / len(target))
+    least_gain = max(least_gain, (4 + 2 * np.log(len(candidates) + 1)) / len(target))
     chosen: list[int] = []
     while len(chosen) < min(MOST_TERMS, len(candidates)) and left.std() > PRECISION:
         lengths = np.einsum("ij,ij->i", candidates, candidates)
@@ -140,13 +152,31 @@ def _select(candidates: np.ndarray, target: np.ndarray) -> list[int]:
     return chosen
 
 
-def _robust_fit(matrix: np.ndarray, target: int, terms: np.ndarray) -> tuple[Line, np.ndarray]:
+def _select_pairs(terms: Terms, matrix: np.ndarray, target: int, chosen: np.ndarray) -> np.ndarray:
+    """Products of the leading terms, if they take away most of the error. Never of a term that trends."""
+    fields = terms.fields[chosen]
+    steady = chosen[(fields >= 0) & (terms.profile.slope[fields] == 0)][:PAIRED_TERMS]
+    if not len(steady):
+        return NO_PAIRS
+    pairs = np.array(list(combinations_with_replacement(steady, 2)))
+    design = np.vstack([matrix[chosen], np.ones(matrix.shape[1])]).T
+    wanted = np.vstack([matrix[target], matrix[pairs[:, 0]] * matrix[pairs[:, 1]]]).T
+    left = (wanted - design @ np.linalg.lstsq(design, wanted)[0]).T
+    return pairs[_select(left[1:], left[0], PAIR_GAIN)]
+
+
+PAIR_GAIN = 0.1
+
+
+def _robust_fit(
+    matrix: np.ndarray, target: int, terms: np.ndarray, pairs: np.ndarray
+) -> tuple[Line, np.ndarray]:
     """Least squares that trusts a row less the farther it lies from the line."""
-    design = np.vstack([matrix[terms], np.ones(matrix.shape[1])])
+    design = np.vstack([*_parts(matrix, terms, pairs), np.ones(matrix.shape[1])])
     trust = np.ones(matrix.shape[1])
     for _ in range(8):
         weighted = design * trust
         weights = np.linalg.lstsq(weighted @ design.T, weighted @ matrix[target], rcond=1e-13)[0]
         errors = matrix[target] - weights @ design
         trust = 1 / (1 + (errors / (2 * np.quantile(np.abs(errors), 0.85) + PRECISION)) ** 2)
-    return Line(target, terms, weights[:-1], float(weights[-1])), trust
+    return Line(target, terms, pairs, weights[:-1], float(weights[-1])), trust

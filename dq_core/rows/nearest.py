@@ -1,31 +1,63 @@
-import numba
+"""The kernel that finds each row's two nearest centres. Importing it loads Numba."""
+
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import boolean, float32
+from numba.core.cgutils import get_or_insert_function
 
-BLOCK = 256
+from dq_core.trees.compiler import intrinsic, kernel, load, reads, repeat, store, writes
+
+LANES = 32
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"nnan", "ninf", "nsz"})
-def nearest_distance(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    size, rows = points.shape
-    out = np.empty(rows, np.float32)
-    block = np.zeros((size, BLOCK), np.float32)
-    total = np.empty(BLOCK, np.float32)
-    best = np.empty(BLOCK, np.float32)
-    for start in range(0, rows, BLOCK):
-        count = min(BLOCK, rows - start)
-        for field in range(size):
-            for row in range(count):
-                block[field, row] = points[field, start + row]
-        best[:] = 1e38
+def _lane_by_lane(name: str, builder: Any, vectors: Any) -> Any:
+    kind = vectors[0].type
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    return builder.call(
+        get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32"), vectors
+    )
+
+
+@intrinsic
+def _absolute(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, vectors: _lane_by_lane("fabs", builder, vectors)
+
+
+@intrinsic
+def _smaller(_: Any, first: Any, second: Any) -> Any:
+    return first(first, second), lambda _, builder, __, vectors: _lane_by_lane("minnum", builder, vectors)
+
+
+@intrinsic
+def _larger(_: Any, first: Any, second: Any) -> Any:
+    return first(first, second), lambda _, builder, __, vectors: _lane_by_lane("maxnum", builder, vectors)
+
+
+@kernel(reads(float32, 3), reads(float32, 2), boolean, writes(float32))
+def _sum_two_nearest(blocks: np.ndarray, centres: np.ndarray, squared: bool, out: np.ndarray) -> None:
+    size = centres.shape[1]
+    for block in range(len(blocks)):
+        nearest = second = repeat(float32(1e30), LANES)
         for centre in range(len(centres)):
-            total[:] = 0
+            total = repeat(float32(0), LANES)
             for field in range(size):
-                value = centres[centre, field]
-                for row in range(BLOCK):
-                    offset = block[field, row] - value
-                    total[row] += offset * offset
-            for row in range(BLOCK):
-                best[row] = min(best[row], total[row])
-        for row in range(count):
-            out[start + row] = best[row]
-    return out
+                offset = load(blocks, (block * size + field) * LANES, LANES) - repeat(
+                    centres[centre, field], LANES
+                )
+                total = total + offset * offset if squared else total + _absolute(offset)
+            second = _smaller(second, _larger(nearest, total))
+            nearest = _smaller(nearest, total)
+        store(out, block * LANES, nearest + (second if len(centres) > 1 else nearest))
+
+
+def sum_two_nearest(points: np.ndarray, centres: np.ndarray, *, squared: bool) -> np.ndarray:
+    """Distances are sums of absolute, or squared, offsets. ``points`` is fields by rows."""
+    size, rows = points.shape
+    padded = np.zeros((size, rows + -rows % LANES), np.float32)
+    padded[:, :rows] = points
+    blocks = padded.reshape(size, padded.shape[1] // LANES, LANES).transpose(1, 0, 2)
+    out = np.empty(padded.shape[1], np.float32)
+    _sum_two_nearest(np.ascontiguousarray(blocks), np.ascontiguousarray(centres), squared, out)
+    return out[:rows]

@@ -121,23 +121,27 @@ def fit_profile(schema: Schema, values: np.ndarray) -> Profile:
 
 def without_dirt(ordered: np.ndarray) -> np.ndarray:
     """Drop the few values at either end that stand apart from all the others."""
-    most = int(np.ceil(DIRT_SHARE * len(ordered)))
     if len(ordered) < 50:
         return ordered
     middle = ordered[len(ordered) // 2]
+    steps = np.diff(ordered)
+    step = steps[steps > 0].min(initial=np.inf)
+    # Where most values are the same, such as zero, the few others are not dirt for that alone.
+    others = np.count_nonzero(ordered != middle)
+    most = int(np.ceil(DIRT_SHARE * min(len(ordered), 2 * others)))
     lowest, highest = ordered[: most + 1][::-1], ordered[-most - 1 :]
-    below, above = _past_gap(middle - lowest), _past_gap(highest - middle)
-    if lowest[0] >= 0:
-        below = max(below, np.count_nonzero(lowest < 0) if np.ptp(lowest[lowest >= 0]) == 0 else 0)
+    below, above = _past_gap(middle - lowest, step), _past_gap(highest - middle, step)
     if lowest[0] > 0:
         # A positive column is bounded by zero, so its gaps show as ratios.
-        below = max(below, _past_gap(1 / np.maximum(lowest, 1e-300)))
+        below = max(below, _past_gap(1 / (np.maximum(lowest, 0) + step), 0))
+    elif lowest[0] == 0 and np.count_nonzero(ordered == 0) > 20 * np.count_nonzero(lowest < 0):
+        below = np.count_nonzero(lowest < 0)
     return ordered[below : len(ordered) - above]
 
 
-def _past_gap(distances: np.ndarray) -> int:
+def _past_gap(distances: np.ndarray, step: float) -> int:
     """How many of the rising distances lie past the first gap."""
-    gaps = np.flatnonzero((distances[1:] > DIRT_GAP * distances[:-1]) & (distances[:-1] > 0))
+    gaps = np.flatnonzero((distances[1:] > DIRT_GAP * (distances[:-1] + step)) & (distances[:-1] > 0))
     return len(distances) - 1 - int(gaps[0]) if len(gaps) else 0
 
 

@@ -13,10 +13,11 @@ from dq_core.rows.profile import Prepared, Profile
 from dq_core.rows.schema import Kind
 
 FEW_VALUES = 20
+FEW_FRACTIONS = 64
 PLAUSIBLE_TIME = 20 * 365 * SECONDS_PER_DAY  # either side of training; farther is a placeholder date
 NEVER_SEEN = 0.02  # counts as seen this many times
 RANGE_POWER = 2.0
-RANGE_WEIGHT = 0.3
+RANGE_WEIGHT = 0.04
 NULL_WEIGHT = 0.3
 NEW_WEIGHT = 0.5
 
@@ -30,7 +31,7 @@ class NumberShape:
     outside_odds: tuple[float, float]
     decimals: int | None
     finer_odds: float
-    few_values: np.ndarray  # all of them, if it is a small set of whole numbers
+    few_values: np.ndarray  # all of them, if they are few
     new_value_odds: float
 
     def too_fine(self, values: np.ndarray) -> np.ndarray:
@@ -39,7 +40,8 @@ class NumberShape:
     def is_new(self, values: np.ndarray) -> np.ndarray:
         if not len(self.few_values):
             return np.zeros(len(values), bool)
-        return np.isin(values, self.few_values, invert=True) & ~np.isnan(values)
+        nearest = self.few_values[np.searchsorted((self.few_values[1:] + self.few_values[:-1]) / 2, values)]
+        return np.abs(values - nearest) > 2e-7 * np.abs(nearest)
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,12 @@ def fit_rarity(profile: Profile, batch: Prepared) -> Rarity:
     for index, field in enumerate(schema.fields):
         if field.is_coded and field.cycle != "month":
             code_odds[index] = _code_odds(profile.counts[index])
+        elif field.kind == Kind.SPELLING:
+            odd = schema.fields[index - 1].spellings.odd_among_others() & (
+                profile.counts[index - 1][:-2] == 1
+            )
+            times_seen = odd.sum() + batch.values[index].sum()
+            code_odds[index] = np.array([0, NEW_WEIGHT * rows / (times_seen + NEVER_SEEN)])
         elif field.kind == Kind.RESTATEMENT:
             code_odds[index] = np.array([0, rows / (np.nansum(batch.values[index]) + NEVER_SEEN)])
     shapes = tuple(_fit_shape(profile, batch, field) for field in profile.numeric)
@@ -124,15 +132,15 @@ def _fit_shape(profile: Profile, batch: Prepared, field: int) -> NumberShape:
     edge = min(max(10, size // 200), size - 1)
     widths = np.maximum([ordered[edge] - low, high - ordered[-edge - 1]], max(0.01 * spread, step / 2))
     outside = RANGE_WEIGHT * size / np.sqrt(1 + np.array([np.sum(levels < low), np.sum(levels > high)]))
-    is_few = decimals == 0 and len(distinct) <= FEW_VALUES and not profile.slope[field]
+    is_few = len(distinct) <= min(FEW_VALUES if decimals == 0 else FEW_FRACTIONS, size / 5)
     return NumberShape(
         field=field,
         widths=(float(widths[0]), float(widths[1])),
         outside_odds=(float(outside[0]), float(outside[1])),
         decimals=decimals,
         finer_odds=float(NEW_WEIGHT * size / (finer + NEVER_SEEN)),
-        few_values=distinct if is_few else np.zeros(0),
-        new_value_odds=float(0.2 * NEW_WEIGHT * size / (np.sum(counts == 1) + NEVER_SEEN)),
+        few_values=distinct if is_few and not profile.slope[field] else np.zeros(0),
+        new_value_odds=float(0.08 * NEW_WEIGHT * size / (np.sum(counts == 1) + NEVER_SEEN * len(distinct))),
     )
 
 

@@ -15,6 +15,7 @@ from dq_core.rows.schema import Field, Kind
 Reason = tuple[str, str]  # the kind of fault, and the sentence
 
 NULL = "null"
+UNREADABLE = "unreadable"
 TOO_HIGH = "too high"
 TOO_LOW = "too low"
 TOO_FINE = "too many decimals"
@@ -36,7 +37,12 @@ class Reasons:
 
     def __iter__(self) -> Iterator[Reason]:
         for row, is_null in enumerate(self._batch.missing[self._index].tolist()):
-            if is_null:
+            if is_null and self._field.from_text and (text := self._texts[row]):
+                yield (
+                    UNREADABLE,
+                    f"{self._field.column} is {wording.quoted(text)}; expected a {self._field.kind}",
+                )
+            elif is_null:
                 yield NULL, f"{self._field.column} is null; {self._why_not_null}"
             elif self._should_be_null[row]:
                 yield UNEXPECTED, f"{self._is(row)}; expected null{self._given(self._null_model)}"

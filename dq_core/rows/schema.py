@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from dq_core.rows import cells
 from dq_core.rows.calendar import Restatement, part_of
+from dq_core.rows.spellings import Spellings
 
 CYCLES = {"hour": 24, "weekday": 7, "month": 12}
 
@@ -25,6 +26,7 @@ class Kind(StrEnum):
     CYCLE = "cycle"  # hour, weekday or month, from 0
     GAP = "gap"  # days after the main timestamp
     RESTATEMENT = "restatement"  # 1 where it contradicts its timestamp, else 0
+    SPELLING = "spelling"  # 1 for a new category that is not written like the known ones, else 0
     PRESENCE = "presence"  # only null or not
 
 
@@ -37,6 +39,7 @@ class Field:
     cycle: str | None = None
     timestamp: str | None = None  # the one that a gap or a restatement refers to
     restatement: Restatement | None = None
+    from_text: bool = False  # so a cell that cannot be read is a bad cell, not a change of type
     optional: bool = False  # of a column that was left out, and is checked only where it is present
 
     @property
@@ -55,10 +58,15 @@ class Field:
     def label_array(self) -> pa.Array:
         return pa.array(self.labels, pa.large_string())
 
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.label_array)
+
 
 @dataclass(frozen=True)
 class Schema:
-    """Fields in reading order: a time comes before those that refer to it. The first is the clock."""
+    """Fields in reading order: a time before those that refer to it, a spelling right after its
+    category. The first time is the clock."""
 
     fields: tuple[Field, ...]
 
@@ -94,7 +102,12 @@ class Schema:
         present = set(batch.schema.names)
         times: dict[str | None, np.ndarray] = {}
         for index, field in enumerate(self.fields):
-            if field.column in present:
+            if field.kind == Kind.SPELLING:
+                category = self.fields[index - 1]
+                if len(new := np.flatnonzero(values[index - 1] == category.known_codes)):
+                    texts = cells.read_text(field.column, cells.decoded(batch[field.column]).take(new))
+                    values[index, new] = category.spellings.are_odd(texts)
+            elif field.column in present:
                 values[index] = _read(field, batch[field.column], times)
             if field.kind == Kind.TIME:
                 times[field.column] = values[index]
@@ -113,10 +126,10 @@ def _read(field: Field, array: pa.Array, times: dict[str | None, np.ndarray]) ->
         case Kind.CATEGORY:
             return cells.read_codes(name, array, field.label_array)
         case Kind.TIME:
-            return cells.read_times(name, array, field.zone)
+            return cells.read_times(name, array, field.zone, lenient=field.from_text)
         case Kind.GAP:
             return (times[name] - times[field.timestamp]) / cells.SECONDS_PER_DAY
         case Kind.PRESENCE:
             return cells.read_presence(array)
         case _:
-            return cells.read_numbers(name, array)
+            return cells.read_numbers(name, array, lenient=field.from_text)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from dq_core.errors import DataError
 from dq_core.rows import wording
 from dq_core.rows.reasons import Reasons
+from dq_core.rows.schema import Kind
 from dq_core.rows.segments import GLOBAL
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class ScoredBatch:
             by_column = schema.by_column(evidence)
             shares[places], columns[places] = by_column.T, by_column.argmax(axis=0)
             fields = np.where(schema.column_of_field[:, None] == columns[places], evidence, -1).argmax(axis=0)
+            fields -= np.isin(fields, schema.where(Kind.SPELLING))
             for field, alike in groups(fields):
                 cells = self.batch[schema.fields[field].column].take(rows[places[alike]])
                 reasons = Reasons(detector, field, values[:, alike], cells)
