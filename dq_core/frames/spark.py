@@ -1,0 +1,212 @@
+"""A Spark frame, classic or Connect, batch or streaming, seen as Arrow batches on its executors."""
+
+import pickle
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import cloudpickle
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructField, StructType
+
+from dq_core.errors import ConfigError, DataError, DQError
+from dq_core.frames.local import sample_positions
+from dq_core.frames.protocol import Summary
+from dq_core.frames.sql import QueryError
+
+# Twice what a model may have as segments. It bounds what a poor choice of columns can collect.
+MOST_SAMPLED_GROUPS = 1_000
+
+Batches = Iterator[pa.RecordBatch]
+
+
+class SparkFrame:
+    """The ``Frame`` protocol.
+
+    Spark reads dots and case in names as syntax, so the plan knows columns only by position.
+    """
+
+    def __init__(self, native: DataFrame) -> None:
+        self.columns = native.columns
+        if repeated := [name for name, times in Counter(self.columns).items() if times > 1]:
+            raise DataError(f"More than one column is named {repeated[0]!r}. Give each its own name.")
+        self._aliases = {name: f"__dq_{position}" for position, name in enumerate(self.columns)}
+        self._frame = native.toDF(*self._aliases.values())
+
+    def count(self) -> int:
+        return self._count
+
+    def sample(self, columns: Sequence[str], rows: int, seed: int) -> pa.Table:
+        # Spark draws each row independently. Draw a few more than asked, and trim.
+        fraction = min((rows + 6 * rows**0.5 + 10) / max(self.count(), 1), 1.0)
+        drawn = self._collect(self._bounded.sample(fraction=fraction, seed=seed), columns)
+        return drawn.take(sample_positions(len(drawn), rows, seed))
+
+    def sample_groups(
+        self, columns: Sequence[str], by: Sequence[str], fraction: float, least: int, seed: int
+    ) -> pa.Table:
+        keys = {f"key{index}": self._aliases[name] for index, name in enumerate(by)}
+        sizes = self._bounded.groupBy(*(F.col(alias).alias(key) for key, alias in keys.items())).count()
+        largest = sizes.orderBy(F.desc("count"), *keys).limit(MOST_SAMPLED_GROUPS)
+        same_group = [F.col(key).eqNullSafe(F.col(alias)) for key, alias in keys.items()]
+        rows = self._bounded.withColumn("draw", F.rand(seed)).join(F.broadcast(largest), same_group)
+        share = F.greatest(F.lit(fraction), least / F.col("count"))
+        return self._collect(rows.where(F.col("draw") < share), columns)
+
+    def extend(
+        self,
+        columns: Sequence[str],
+        compute: Callable[[pa.RecordBatch], pa.RecordBatch],
+        added: pa.Schema,
+        conditions: Mapping[str, str] | None = None,
+    ) -> DataFrame:
+        """``compute`` also gets each of the SQL ``conditions``, as a column of that name."""
+        conditions = conditions or {}
+        kept = {name: alias for name, alias in self._aliases.items() if name not in added.names}
+        fields = [self._frame.schema[alias] for alias in kept.values()]
+        fields += [
+            StructField(f"added{index}", field.dataType)
+            for index, field in enumerate(from_arrow_schema(added))
+        ]
+        schema = StructType(fields)
+        work = partial(_extend, self._reader(columns, conditions), compute, list(kept.values()), schema.names)
+        return _on_workers(self._with_conditions(conditions), work, schema).toDF(*kept, *added.names)
+
+    def summarise(
+        self,
+        columns: Sequence[str],
+        summarise: Callable[[pa.RecordBatch, int | None], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary | None:
+        """Each task merges its own summaries and one more task merges those, so the driver gets one."""
+        inputs = self._bounded.select(*(self._aliases[name] for name in columns))
+        parts = _on_workers(inputs, partial(_summarise, self._reader(columns), summarise, merge), _PICKLES)
+        in_order = (
+            parts.withColumn("task", F.spark_partition_id()).repartition(1).sortWithinPartitions("task")
+        )
+        merged = _on_workers(in_order, partial(_merge, merge), _PICKLES).collect()
+        return _unpickled(merged[0][0]) if merged else None
+
+    @property
+    def _bounded(self) -> DataFrame:
+        if self._frame.isStreaming:
+            raise DataError(
+                "This needs all the rows, and a stream has no end. Pass a batch frame, "
+                "such as the micro-batch that foreachBatch gives."
+            )
+        return self._frame
+
+    @cached_property
+    def _count(self) -> int:
+        return self._bounded.count()
+
+    @cached_property
+    def _zone(self) -> str:
+        """The session's time zone, or its offset if only Java knows it by that name (``GMT+8``)."""
+        session = self._frame.sparkSession
+        zone = session.conf.get("spark.sql.session.timeZone") or "UTC"
+        try:
+            pc.local_timestamp(pa.array([0], pa.timestamp("s", zone)))
+        except pa.ArrowInvalid:
+            return session.sql("SELECT date_format(current_timestamp(), 'xxx')").collect()[0][0]
+        return zone
+
+    def _reader(self, columns: Sequence[str], conditions: Iterable[str] = ()) -> "_Reader":
+        aliases = {name: self._aliases[name] for name in columns} | {name: name for name in conditions}
+        return _Reader(aliases, self._zone)
+
+    def _collect(self, rows: DataFrame, columns: Sequence[str]) -> pa.Table:
+        return self._reader(columns)(rows.select(*(self._aliases[name] for name in columns)).toArrow())
+
+    def _with_conditions(self, conditions: Mapping[str, str]) -> DataFrame:
+        if not conditions:
+            return self._frame
+        types = dict(self._frame.dtypes)
+        named = [_nan_as_null(alias, types[alias]).alias(name) for name, alias in self._aliases.items()]
+        truths = [F.expr(sql).alias(name) for name, sql in conditions.items()]
+        try:
+            frame = self._frame.select("*", *named).select(*self._aliases.values(), *truths)
+            types = dict(frame.dtypes)
+        except AnalysisException as error:
+            raise QueryError(error) from error
+        for name, sql in conditions.items():
+            if types[name] != "boolean":
+                raise ConfigError(f"{sql!r} is not a condition. Write one that is true or false.")
+        return frame
+
+
+def _nan_as_null(column: str, kind: str) -> Column:
+    return F.nanvl(column, F.lit(None).cast(kind)) if kind in ("float", "double") else F.col(column)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Gives columns back their names, and timestamps the wall clock that the session shows."""
+
+    aliases: Mapping[str, str]
+    zone: str
+
+    def __call__(self, rows: Any) -> Any:
+        rows = rows.select(list(self.aliases.values())).rename_columns(list(self.aliases))
+        for index, field in enumerate(rows.schema):
+            if getattr(field.type, "tz", None) not in (None, self.zone):
+                rows = rows.set_column(index, field.name, rows[index].cast(pa.timestamp("us", self.zone)))
+        return rows
+
+
+def _on_workers(frame: DataFrame, work: Callable[[Batches], Batches], schema: StructType | str) -> DataFrame:
+    payload = cloudpickle.dumps(work)
+
+    # Spark ships a nested function by value, so this one runs even where dq_core is missing.
+    def run(batches: Any) -> Any:
+        try:
+            unpickled = pickle.loads(payload)
+            yield from unpickled(batches)
+        except ModuleNotFoundError as error:
+            raise ImportError(
+                f"This Spark worker's Python has no module {error.name!r}. Install the driver's release of "
+                "dagster-dq on every worker, or point PYSPARK_PYTHON at a Python that has it."
+            ) from None
+
+    return frame.mapInArrow(run, schema)
+
+
+def _extend(read: _Reader, compute: Callable, kept: list[str], names: list[str], batches: Batches) -> Batches:
+    for batch in filter(len, batches):
+        yield pa.record_batch([*batch.select(kept).columns, *compute(read(batch)).columns], names=names)
+
+
+_PICKLES = "pickle binary"
+
+
+def _summarise(read: _Reader, summarise: Callable, merge: Callable, batches: Batches) -> Batches:
+    return _reduce(merge, (summarise(read(batch), None) for batch in filter(len, batches)))
+
+
+def _merge(merge: Callable, batches: Batches) -> Batches:
+    return _reduce(merge, (_unpickled(cell.as_py()) for batch in batches for cell in batch[0]))
+
+
+def _reduce(merge: Callable, summaries: Iterator[Any]) -> Batches:
+    """A fault in the data travels as the summary, so that the driver raises it as it is."""
+    try:
+        first = next(summaries, None)
+        merged = None if first is None else reduce(merge, summaries, first)
+    except DQError as error:
+        merged = error
+    if merged is not None:
+        yield pa.record_batch({"pickle": [pickle.dumps(merged)]})
+
+
+def _unpickled(data: bytes) -> Any:
+    summary = pickle.loads(data)
+    if isinstance(summary, DQError):
+        raise summary
+    return summary
