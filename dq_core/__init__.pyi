@@ -83,3 +83,15 @@ from .storage.repository import InMemoryRepository as InMemoryRepository
 from .storage.repository import MetricsRepository as MetricsRepository
 from .storage.repository_delta import DeltaRepository as DeltaRepository
 from .storage.stores import Stores as Stores
+from .rules.checks import apply_checks as apply_checks
+from .rules.checks import apply_checks_and_split as apply_checks_and_split
+from .rules.checks import split as split
+from .rules.loading import load_checks as load_checks
+from .rules.anomalies import HasNoRowAnomalies as HasNoRowAnomalies
+from .rules.anomalies import DriftWarning as DriftWarning
+from .rules.plain import IsNotNull as IsNotNull
+from .rules.plain import IsInRange as IsInRange
+from .rules.plain import IsInList as IsInList
+from .rules.plain import SqlExpression as SqlExpression
+from .rules.rule import Rule as Rule
+from .streaming import verify_stream as verify_stream

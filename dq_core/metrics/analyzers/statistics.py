@@ -200,13 +200,13 @@ class _Length(ColumnAnalyzer):
 
 
 class MinLength(_Length):
-    """The shortest text, in code points. A null is ignored, has length 0, or (Fail) gives the least float."""
+    """The shortest text, in code points. A null is ignored, is empty, or (Fail) gives the least float."""
 
     aggregate, failed = "min", -sys.float_info.max
 
 
 class MaxLength(_Length):
-    """The longest text, in code points. A null is ignored, has length 0, or (Fail) gives the largest float."""
+    """The longest text, in code points. A null is ignored, is empty, or (Fail) gives the largest float."""
 
     aggregate, failed = "max", sys.float_info.max
 

@@ -1,21 +1,19 @@
-"""The ranges in which AutoStrategy expects the next value."""
+"""The ranges in which AutoStrategy expects the next value.
 
-from __future__ import annotations
+The first is the forecast, give or take its past errors. The others are precedents, such as a value
+that a person accepted or last year's holiday; a value that fits any of them is normal.
+"""
 
-from dataclasses import dataclass
-from datetime import datetime
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dq_core.metrics.strategies.forecasts import Calendar, best_forecast, quantile
+from dq_core.metrics.strategies import noise
+from dq_core.metrics.strategies.forecasts import Calendar, best_forecast, median, quantile
+from dq_core.metrics.strategies.noise import P
 from dq_core.metrics.strategies.protocol import History
-
-if TYPE_CHECKING:
-    from dq_core.metrics.strategies.auto import AutoStrategy
-
-FEWEST_POINTS = 3
-ENOUGH_POINTS = 7
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,123 @@ class Band:
     lower: float
     upper: float
     note: str = ""
+    growth: bool = False  # whether it is about what was added to an ever-growing total
 
 
-def expect(history: History, time: datetime, options: AutoStrategy) -> list[Band]:
-    calendar = Calendar(np.append(history.times, np.datetime64(time, "us")))
-    forecast = best_forecast(history.values, calendar, options.new_level_after).values
-    errors = abs(history.values - forecast[:-1])
-    reach = max(
-        quantile(errors[~np.isnan(errors)], 0.68) * 4.5 * (1 + 6 / len(history)), 0.05 * abs(forecast[-1])
-    )
-    return [Band(forecast[-1], forecast[-1] - reach, forecast[-1] + reach)]
+def bands(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
+    """A level is new once ``run`` points agree on it."""
+    steps = np.diff(history.values[-60:])
+    if len(steps) >= 6 and (steps < 0).mean() <= 0.15 and (steps > 0).mean() >= 0.6:
+        yield from _growing(history, calendar, run)
+    elif history.unit == "share" and median(history.values) > 0.5:
+        # What varies in proportion is the small side: the nulls, not the values present.
+        for band in _Level(replace(history, values=1 - history.values), calendar, run).bands():
+            yield Band(1 - band.expected, 1 - band.upper, 1 - band.lower, band.note)
+    else:
+        yield from _Level(history, calendar, run).bands()
+
+
+class _Level:
+    """A series that moves about a level. If it is not negative, its seasons and trend multiply."""
+
+    def __init__(self, history: History, calendar: Calendar, run: int, additive: bool = False) -> None:
+        self._history, self._calendar, self._run = history, calendar, run
+        values = history.values
+        self._positive = not additive and quantile(values, 0.02) >= 0 and values.max() > 0
+        self._offset = 0.0
+        if self._positive:  # the offset keeps zeros, and noise near them, finite under the logarithm
+            self._offset = P["off"] * (quantile(values[-200:], 0.75) or abs(values).mean())
+            values = np.log(np.maximum(values, 0) + self._offset)
+        self._series = values
+        self._forecast = best_forecast(values, calendar, run)
+
+        recent = slice(-max(P["N"], int(14 / calendar.spacing)), None)
+        self._fitted = self._forecast.values + _carried_over(values - self._forecast.values[:-1], recent)
+        self._errors = values - self._fitted[:-1]
+        known = np.flatnonzero(~np.isnan(self._errors))[recent]
+        shifted = self._shifted(self._fitted)
+        self._noise = noise.estimate(self._shifted(values[known]), shifted[known], shifted[-1], self._positive)
+
+    @property
+    def forecasts(self) -> np.ndarray:
+        return self._shifted(self._fitted) - self._offset
+
+    def bands(self) -> Iterator[Band]:
+        forecast, centre = self._forecast, self._fitted[-1]
+        follows = [*filter(None, [forecast.season]), *(["trend"] if forecast.trend else [])]
+        usual = self._band(centre, f"That allows for the {' and the '.join(follows)}." if follows else "")
+        monthly = list(self._monthly(usual))
+        yield from (band for band, settled in monthly if settled)
+        if not any(settled for _, settled in monthly):
+            yield usual
+        yield from (band for band, settled in monthly if not settled)
+
+        levels, season = self._series - forecast.shape[:-1], forecast.shape[-1]
+        for level in levels[-2 * self._run :][self._history.accepted[-2 * self._run :]]:
+            yield self._band(level + season, "That goes by a value that a person accepted.")
+        if not forecast.trend:
+            yield self._band(median(levels[-4 * self._run - 1 :]) + season, "It is back at its earlier level.", P["pw"] * P["back"])
+        for name, places in self._calendar.seasons.items():
+            alike = self._series[places[:-1] == places[-1]]
+            if len(alike) <= 2:  # too few cycles for the season to have proved itself
+                yield from (self._band(each, f"It was so at this {name} before.") for each in alike)
+        for point in self._calendar.a_year_ago():
+            if self._history.values[point] and not np.isnan(self._errors[point]):
+                yield self._band(centre + self._errors[point], "It was so a year ago.", P["pw"])
+
+    def _monthly(self, usual: Band) -> Iterator[tuple[Band, bool]]:
+        """Bands for a day that stood out in two of the last three months, and whether it did in all."""
+        centre = self._fitted[-1]
+        for points in self._calendar.same_day_of_month():
+            errors = self._errors[points[-3:]]
+            repeated = self._shifted(centre + errors) - self._offset
+            for outside in (repeated < usual.lower, repeated > usual.upper):
+                if np.count_nonzero(outside) >= 2:
+                    band = self._band(centre + errors[outside].mean(), "That allows for the day of the month.", 1.5)
+                    yield band, np.count_nonzero(outside) == 3
+
+    def _band(self, centre: float, note: str, stretch: float = 1.0) -> Band:
+        expected = self._shifted(centre)
+        lower, upper = self._noise.ends(expected, stretch)
+        return Band(expected - self._offset, lower - self._offset, upper - self._offset, note)
+
+    def _shifted(self, series: np.ndarray) -> np.ndarray:
+        """Back from the logarithm, but with the offset still in."""
+        return np.exp(series) if self._positive else series
+
+
+def _carried_over(errors: np.ndarray, recent: slice) -> np.ndarray | float:
+    """The part of each error that lasts into the next point, in a series that wanders."""
+    errors = np.nan_to_num(errors)
+    errors = np.where(abs(errors) <= 3 * noise.deviation(abs(errors[recent])), errors, 0)
+    latest = errors[recent]
+    share = (latest[1:] @ latest[:-1]) / (latest @ latest) if len(latest) >= 14 and latest.any() else 0
+    return np.append(0, share * errors) if share > 2 / math.sqrt(len(latest)) else 0.0
+
+
+def _growing(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
+    """An ever-growing total: the last sound value, plus what is usually added."""
+    values, width = history.values, 2 * run - 1
+    gaps = np.maximum(np.rint(np.diff(calendar.days) / calendar.spacing), 1)
+    added = History(history.times[1:], np.diff(values) / gaps[:-1], history.accepted[1:])
+    steps = _Level(added, Calendar(calendar.times[1:]), run, additive=True)
+    expected_steps = np.maximum(np.nan_to_num(steps.forecasts, nan=median(added.values)), 0) * gaps
+    typical = expected_steps[-width:].mean()
+    # Where each recent value would have got to by the last point.
+    projected = values[-width:] + np.append(np.cumsum(expected_steps[-2::-1])[::-1], 0)[-width:]
+
+    for step in steps.bands():
+        reach = max(step.upper - step.expected, 0.6 * max(step.expected, typical / 2))
+        sound = abs(projected - median(projected)) <= 3 * max(reach, typical)
+        sound |= history.accepted[-width:]
+        *_, previous, last = [median(projected), *projected[sound]]
+        # After a missed run, the next one may or may not make up for it.
+        for base, missed in [(last, int(np.argmax(sound[::-1]))), *([(previous, 0)] if last < previous - reach else [])]:
+            slack = reach * (1 + missed)
+            yield Band(
+                base + step.expected * gaps[-1],
+                base + step.expected - slack,
+                base + (step.expected + slack) * gaps[-1],
+                "That allows for its growth.",
+                growth=True,
+            )

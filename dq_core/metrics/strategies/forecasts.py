@@ -3,6 +3,7 @@
 Every array here has one entry per point of the history and a last one for the point being judged.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,16 +35,34 @@ class Calendar:
         cycles = {"time of day": per_day, "weekday" if per_day == 1 else "time of the week": 7 * per_day}
         return {name: steps % length for name, length in cycles.items() if 1 < length <= -steps[0]}
 
-    @cached_property
-    def dates(self) -> np.ndarray:
-        return self.times.astype("datetime64[D]")
+    def a_year_ago(self) -> np.ndarray:
+        """The points on the same date, or the same weekday, of last year."""
+        return np.flatnonzero(abs(self.days + 364.8) < (max(1.3, self.spacing / 2) if self.spacing > 0.9 else 0))
+
+    def same_day_of_month(self) -> Iterator[np.ndarray]:
+        """Earlier points on today's day of the month: from its start or end, in days or working days."""
+        if not (0.9 < self.spacing < 1.1 and self.days[0] < -55):
+            return
+        months, dates = (self.times[-100:].astype(f"datetime64[{unit}]") for unit in "MD")
+        working = np.is_busday(dates)
+        for edge in (months.astype(dates.dtype), (months + 1).astype(dates.dtype)):
+            ways = [dates - edge, *([np.where(working, np.busday_count(edge, dates), 99)] if working[-1] else [])]
+            yield from (np.flatnonzero(day[:-1] == day[-1]) + len(self.times) - len(dates) for day in ways)
+
+    def first_weekend(self) -> bool:
+        """Whether this is the weekend, and the history has seen no earlier one."""
+        if not -6.5 < self.days[0] <= -1.5:
+            return False
+        weekday = (self.times.astype("datetime64[D]").astype(int) + 3) % 7
+        return bool(weekday[-1] >= 5 and (weekday < 5).any())
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """``values`` is NaN for the first points, which have nothing to go by."""
+    """``values`` is NaN for the first points, which have nothing to go by. ``shape`` is the season's part."""
 
     values: np.ndarray
+    shape: np.ndarray
     season: str | None = None
     trend: bool = False
 
@@ -62,7 +81,7 @@ def best_forecast(values: np.ndarray, calendar: Calendar, run: int) -> Forecast:
         new_loss, old_loss = np.minimum(errors, quantile(errors.max(axis=0), 0.9)).mean(axis=1)
         return new if new_loss < old_loss * (SIMPLER_BY - 1 / errors.shape[1]) else old
 
-    best, shape = Forecast(row_medians(trailing(series, width))), np.zeros(len(series))
+    best = Forecast(row_medians(trailing(series, width)), np.zeros(len(series)))
     for name, places in calendar.seasons.items():
         offsets = _seasonal_offsets(series, places)
         level = row_medians(trailing(series - offsets, width))
@@ -70,10 +89,9 @@ def best_forecast(values: np.ndarray, calendar: Calendar, run: int) -> Forecast:
         level[np.unique(places, return_index=True)[1]] = np.nan
         if np.isnan(level[-1]):
             level[-1] = best.values[-1] - offsets[-1]
-        seasonal = Forecast(level + offsets, name)
-        if better(seasonal, best) is seasonal:
-            best, shape = seasonal, offsets
-    return better(Forecast(_trending(series - shape, calendar.days, width) + shape, best.season, True), best)
+        best = better(Forecast(level + offsets, offsets, name), best)
+    trending = _trending(series - best.shape, calendar.days, width) + best.shape
+    return better(Forecast(trending, best.shape, best.season, trend=True), best)
 
 
 def _seasonal_offsets(series: np.ndarray, places: np.ndarray) -> np.ndarray:
