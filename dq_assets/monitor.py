@@ -104,7 +104,7 @@ class Monitor:
         own = {key: resource for key, resource in self.asset.resource_defs.items() if key in keys}
         return {
             "required_resource_keys": {self.resource_key, *keys, *filter(None, also)},
-            "resource_defs": own,
+            "resource_defs": own or None,
         }
 
     def ledger(self, stores: Stores) -> Ledger:

@@ -12,8 +12,8 @@ from typing import Any
 import dagster as dg
 import filelock
 from rich.console import Console
+from rich.padding import Padding
 from rich.progress import Progress
-from rich.table import Table
 from rich.text import Text
 
 from dq_assets import internals
@@ -96,17 +96,18 @@ def _replay(console: Console) -> dict[str, list[Any]]:
 
 
 def _summarise(console: Console, results: dict[str, list[Any]]) -> None:
-    table = Table("Day", "Planted", "Failed check", "What it said", show_lines=True)
     passed = 0
     for key, evaluations in results.items():
-        failed = [
-            (each.check_name, each.metadata["summary"].value) for each in evaluations if not each.passed
-        ]
-        passed += not failed and key not in flights.INCIDENTS
-        for name, summary in failed or [("none", "It was missed.")] * (key in flights.INCIDENTS):
-            table.add_row(key, flights.INCIDENTS.get(key, "nothing"), name, Text(summary))
-    console.print(table)
-    console.print(f"{passed} of {len(results) - len(flights.INCIDENTS)} ordinary days passed every check.")
+        failed, planted = [each for each in evaluations if not each.passed], flights.INCIDENTS.get(key)
+        if planted:
+            console.print(f"\n[bold]{key}[/], planted: {planted}. {'[red]Caught.' if failed else 'Missed.'}")
+        elif failed:
+            console.print(f"\n[bold]{key}[/], nothing planted. [yellow]Failed.")
+        else:
+            passed += 1
+        for each in failed:
+            console.print(Padding.indent(Text(f"{each.check_name}: {each.metadata['summary'].value}"), 2))
+    console.print(f"\n{passed} of {len(results) - len(flights.INCIDENTS)} ordinary days passed every check.")
 
 
 def _serve(console: Console, port: int, log: Path) -> None:

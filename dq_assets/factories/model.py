@@ -55,7 +55,7 @@ def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefini
                 return
             cause = decision.cause
 
-        tags = {"dq.cause": cause, "dq.dagster_run_id": context.run.run_id}
+        tags = {"cause": cause, "dagster_run": context.run.run_id}
         trained = trainer.train(ledger, now, tags, parent_run_id)
         context.log.info(trained.summary)
         if trained.version:
@@ -74,7 +74,7 @@ def describe(version: "ModelVersion", summary: str) -> dict[str, Any]:
         "version": version.version,
         "champion": version.is_champion,
         "uri": version.uri,
-        "cause": version.tags.get("dq.cause", "trained elsewhere"),
+        "cause": version.tags.get("cause", "trained elsewhere"),
         "detector": version.detector,
         "columns": ", ".join(version.columns),
         "training_rows": int(version.training_rows),

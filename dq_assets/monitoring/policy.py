@@ -46,7 +46,7 @@ def decide(monitor: Monitor, ledger: Ledger, champion: ModelVersion | None, now:
 
 
 def _chosen_by_hand(window: Window, champion: ModelVersion, crowned: datetime) -> Training:
-    """A rollback, or a model from the command line, counts as an attempt, so that it is not undone at once."""
+    """A rollback, or a model from the command line, counts as an attempt, and is not undone at once."""
     seen = [check for check in window.checks if (check.decided_at or check.at) <= crowned]
     ids, rows = tuple(check.batch.id for check in seen), sum(check.rows for check in seen)
     return Training(

@@ -33,7 +33,8 @@ def split(frames: list[Any], model: "dq_core.RowModel | None", options: Options)
         return pa.record_batch(unscored | {"dq_is_anomaly": pa.repeat(False, len(batch))})
 
     scored = nw.from_native(table.extend(scorer.inputs if scorer else table.columns[:1], score, _ADDED))
-    scored = scored.with_columns(nw.col("dq_column", "dq_reason").cast(nw.String))
+    if scored.implementation.is_pandas():  # an object column of nulls has no type that a database can keep
+        scored = nw.from_native(scored.to_native().astype({"dq_column": "string", "dq_reason": "string"}))
     return {
         "scored": scored.to_native(),
         "valid": scored.filter(~nw.col("dq_is_anomaly")).drop(_ADDED.names).to_native(),

@@ -1,6 +1,7 @@
 """Training a candidate on the window, and promoting it if it passes the gate."""
 
 import logging
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,9 +18,9 @@ from dq_assets.monitoring.inspection import Inspector
 from dq_assets.monitoring.source import LoadError, Source
 from dq_assets.monitoring.window import Window
 from dq_assets.options import DRIFT_CHECK, MOST_BATCHES
-from dq_core.errors import ModelFormatError, ModelNotFoundError, NotEnoughDataError
+from dq_core.errors import ModelFormatError, ModelNotFoundError, NotEnoughDataError, SmallSampleWarning
 from dq_core.frames import wrap
-from dq_core.rows.settings import MIN_ROWS
+from dq_core.rows.settings import ADVISED_ROWS, MIN_ROWS
 from dq_core.storage.batches import Batch, Check, Ledger
 from dq_core.storage.registry import ModelVersion
 from dq_core.storage.stores import Stores
@@ -84,6 +85,8 @@ class Trainer:
             )
         outcome = "promoted" if verdict.passed else "rejected"
         summary = f"Version {version.version} was {outcome}. {verdict.summary}"
+        if window.rows < ADVISED_ROWS:
+            summary += f" With only {window.rows} rows to learn from, its severities are rough."
         self._stores.batches.record_training(name, window.attempt(outcome, summary, version.version, now))
         return Trained(summary, version, model, tuple(batch for batch, _ in samples), self._left_out)
 
@@ -148,7 +151,8 @@ class Trainer:
         count = min(round(recent * _GATE_SHARE), table.num_rows - MIN_ROWS)
         held = np.zeros(table.num_rows, bool)
         held[np.random.default_rng(self._options.seed).choice(recent, count, replace=False)] = True
-        model = dq_core.train(table.filter(~held), batch_ids=labels[~held], **self._options.training)
+        with warnings.catch_warnings(action="ignore", category=SmallSampleWarning):  # the summary says so
+            model = dq_core.train(table.filter(~held), batch_ids=labels[~held], **self._options.training)
         return model, table.filter(held) if count else table
 
     def _columns(self, present: list[str]) -> list[str]:

@@ -88,8 +88,10 @@ class Project:
         return next(map(values_of, materializations_of(result)), None)
 
     def tick(self):
-        context = dg.build_sensor_context(instance=self.instance, definitions=self.defs)
-        return self.defs.resolve_sensor_def(f"{self.name}_retraining").evaluate_tick(context)
+        sensor = self.defs.resolve_sensor_def(f"{self.name}_retraining")
+        resources = {key: self.defs.resources[key] for key in sensor.required_resource_keys}
+        context = dg.build_sensor_context(instance=self.instance, definitions=self.defs, resources=resources)
+        return sensor.evaluate_tick(context)
 
     def cause(self):
         """Why the sensor asks for a training now."""
@@ -122,10 +124,13 @@ class Project:
         return {record.partition: record.evaluation.passed for record in reversed(done)}
 
 
+def failure_of(result):
+    return "\n".join(event.step_failure_data.error.to_string() for event in result.get_step_failure_events())
+
+
 def succeeded(result):
-    assert result.success, [
-        event.step_failure_data.error.to_string() for event in result.get_step_failure_events()
-    ]
+    if not result.success:
+        pytest.fail(failure_of(result))
     return result
 
 

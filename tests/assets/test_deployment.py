@@ -27,15 +27,14 @@ def shop_definitions():
     )
 
 
-def all_assets():
-    return shop_definitions().resolve_implicit_global_asset_job_def()
+def job_of(assets):
+    job = dg.Definitions(jobs=[dg.define_asset_job("launched", assets)])
+    return dg.Definitions.merge(shop_definitions(), job).resolve_job_def("launched")
 
 
 def launch(instance, assets, tags=None):
-    job = dg.build_reconstructable_job(__name__, "all_assets", reconstructor_working_directory=ROOT)
-    with dg.execute_job(
-        job, instance, asset_selection=[dg.AssetKey(name) for name in assets], tags=tags
-    ) as result:
+    job = dg.build_reconstructable_job(__name__, "job_of", (assets,), reconstructor_working_directory=ROOT)
+    with dg.execute_job(job, instance, tags=tags) as result:
         return result
 
 

@@ -7,7 +7,17 @@ from dagster_duckdb_pandas import DuckDBPandasIOManager
 
 import dq_core
 from dq_core import charts
-from tests.assets.project import DAYS, SIZE, day, orders, results_of, succeeded, table_asset, values_of
+from tests.assets.project import (
+    DAYS,
+    SIZE,
+    day,
+    failure_of,
+    orders,
+    results_of,
+    succeeded,
+    table_asset,
+    values_of,
+)
 
 TEN_DAYS = [day(number) for number in range(1, 11)]
 BAD_DAY = day(7)
@@ -83,7 +93,7 @@ def test_execute_all_checks_the_latest_materialized_partition(project):
 def test_execute_all_fails_when_nothing_is_materialized(project):
     result = project(table_asset({}, partitions_def=DAYS)).run(checks=["size"])
     assert not any(each.passed for each in result.get_asset_check_evaluations())
-    assert "No partition of orders" in result.get_step_failure_events()[0].step_failure_data.error.to_string()
+    assert "No partition of orders" in failure_of(result)
 
 
 def test_only_the_dynamic_partition_that_exists_is_loaded(project, instance):

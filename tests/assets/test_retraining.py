@@ -11,6 +11,7 @@ from dq_assets.factories import sensor
 from tests.assets.project import (
     DAYS,
     day,
+    failure_of,
     materializations_of,
     orders,
     results_of,
@@ -125,7 +126,7 @@ def test_a_run_of_all_assets_trains_only_with_cause(project):
 
 def test_training_with_nothing_to_learn_says_so(project):
     result = project(table_asset({})).run([MODEL])
-    assert "0 good rows" in result.get_step_failure_events()[0].step_failure_data.error.to_string()
+    assert "0 good rows" in failure_of(result)
 
 
 def test_drift_gives_one_training_after_the_cooldown(trained, tables, later):

@@ -24,8 +24,8 @@ def test_a_snapshot_is_not_flagged_for_its_load_date(project):
 def test_a_small_table_does_not_wait_for_rows_it_will_never_have(project):
     shop = project(table_asset({None: orders(rows=200)}))
     shop.materialize()
-    with pytest.warns(UserWarning, match="rows"):
-        assert shop.retrain()["champion"]
+    model = shop.retrain()
+    assert model["champion"] and "only 200 rows" in model["summary"]
 
 
 def test_a_table_overwritten_after_the_tick_is_not_learned(project):

@@ -1,0 +1,119 @@
+"""What a monitor adds to a Dagster process: to loading definitions, to a step, and to a backfill."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import dagster as dg
+
+import dq_assets
+from benchmarks.figures import Figure, cost
+
+ROOT = str(Path(__file__).parents[2])
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+YEAR = dg.DailyPartitionsDefinition("2013-01-01", end_date="2014-01-01")
+
+DEFINITIONS = """
+import time, dagster as dg
+orders = dg.asset(name="orders", partitions_def=dg.DailyPartitionsDefinition("2024-01-01"))(lambda: 1)
+start = time.process_time()
+import dq_assets, dq_core
+monitor = dq_assets.build_monitor(orders, metrics=["auto", dq_core.MetricCheck(dq_core.Size())])
+dg.Definitions.merge(dg.Definitions([orders]), monitor)
+print(time.process_time() - start)
+"""
+
+
+def figures() -> Iterator[Figure]:
+    runs = [float(subprocess.check_output([sys.executable, "-c", DEFINITIONS])) for _ in range(5)]
+    yield Figure("import dq_assets and build a monitor, seconds over Dagster", min(runs), at_most=0.15)
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, DAGSTER_HOME=folder):
+        os.environ["DQ_HOME"] = f"{folder}/dq"
+        Path(folder, "dagster.yaml").touch()
+        with dg.DagsterInstance.get() as instance:
+            yield _whole_step(instance)
+            yield from _backfill(instance)
+
+
+@dg.asset
+def large():
+    from benchmarks.tables import flights
+
+    return flights().sample(100_000, random_state=int(time.time())).sort_index()
+
+
+def monitored() -> dg.JobDefinition:
+    return _job(dq_assets.build_monitor(large))
+
+
+def unmonitored() -> dg.JobDefinition:
+    empty = dg.asset_check(asset=large, name="empty")(lambda: dg.AssetCheckResult(passed=True))
+    return _job(dg.Definitions(asset_checks=[empty]))
+
+
+def _job(checks: dg.Definitions) -> dg.JobDefinition:
+    own = dg.Definitions([large], jobs=[dg.define_asset_job("everything")])
+    return dg.Definitions.merge(own, checks).resolve_job_def("everything")
+
+
+def _whole_step(instance: dg.DagsterInstance) -> Figure:
+    job = monitored()
+    for asset in [large.key] * 9 + [dg.AssetKey("large_model"), large.key]:
+        job.get_subset(asset_selection={asset}).execute_in_process(QUIET, instance=instance)
+    pairs = [(_step_seconds(instance, "monitored"), _step_seconds(instance, "unmonitored")) for _ in range(3)]
+    ours, baseline = map(min, zip(*pairs, strict=True))
+    return cost(
+        "A monitor step in a new process, 100,000 rows / an empty one",
+        ours=ours,
+        baseline=baseline,
+        at_most=3,
+    )
+
+
+def _step_seconds(instance: dg.DagsterInstance, job: str) -> float:
+    """From the launch of the check step's process to the end of the run, which waits for it to exit."""
+    recipe = dg.build_reconstructable_job(__name__, job, reconstructor_working_directory=ROOT)
+    with dg.execute_job(recipe, instance, run_config=QUIET, asset_selection=[large.key]) as result:
+        assert result.success
+        entries = instance.all_logs(result.run_id)
+    launches = [
+        entry for entry in entries if entry.dagster_event_type == dg.DagsterEventType.STEP_WORKER_STARTING
+    ]
+    return entries[-1].timestamp - launches[-1].timestamp
+
+
+@cache
+def _days() -> dict:
+    from benchmarks.tables import flights
+
+    return {f"2013-{month:02}-{day:02}": rows for (month, day), rows in flights().groupby(["month", "day"])}
+
+
+def _backfill(instance: dg.DagsterInstance) -> Iterator[Figure]:
+    @dg.asset(partitions_def=YEAR, backfill_policy=dg.BackfillPolicy.single_run())
+    def daily() -> None: ...
+
+    monitor = dq_assets.build_monitor(daily, loader=lambda partition_key: _days()[partition_key])
+    job = dg.Definitions.merge(dg.Definitions([daily]), monitor).resolve_implicit_global_asset_job_def()
+
+    def run(asset: str, last: str | None = None) -> float:
+        span = {
+            "dagster/asset_partition_range_start": "2013-01-01",
+            "dagster/asset_partition_range_end": last,
+        }
+        start = time.process_time()
+        subset = job.get_subset(asset_selection={dg.AssetKey(asset)})
+        subset.execute_in_process(QUIET, instance=instance, tags=span if last else None)
+        return time.process_time() - start
+
+    run("daily", "2013-01-30")
+    run("daily_model")
+    month, year = run("daily", "2013-01-30") / 30, run("daily", "2013-12-31") / 365
+    yield Figure("A 365-partition single-run backfill, CPU seconds", 365 * year, f"{year:.3f} s a partition")
+    yield cost("Its cost per partition / that of a 30-partition one", ours=year, baseline=month)
