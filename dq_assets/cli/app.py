@@ -12,8 +12,9 @@ import click
 from dq_core.errors import DQError
 
 from . import console
+from .accept import accept
 from .backtest import backtest
-from .batches import accept, check
+from .check import check
 from .history import history, import_deequ
 from .models import models, train
 from .scoring import score
@@ -69,7 +70,9 @@ def _run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except click.UsageError as error:
         console.error(f"{error.format_message()} See {error.ctx.command_path if error.ctx else 'dq'} --help.")
-    except Exception as error:
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in a Rust library is no Exception
         if os.environ.get("DQ_DEBUG"):
             raise
         expected = isinstance(error, DQError | OSError)

@@ -10,13 +10,13 @@ from dq_core.errors import DataError
 from dq_core.storage.stores import Stores
 
 from . import console, options
-from .history import load_history, matching
+from .history import load_history, matching, series_reports
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-_MOST_SHOWN = 20
+    from dq_assets.reports import Report
 
 
 @click.command()
@@ -26,13 +26,16 @@ _MOST_SHOWN = 20
 @click.option(
     "--every", type=click.Choice(["hour", "day", "week", "month"]), default="day", help="One batch of FILE."
 )
+@click.option("--timezone", default="UTC", help="Whose midnight cuts FILE into days.")
 @options.metrics
 @click.option(
     "--save", is_flag=True, help="Keep FILE's metrics as the history of --name, for dq check to go on from."
 )
 @options.series
 @options.metric
-@click.option("--strategy", default="AutoStrategy", help="Or one of Deequ's, such as OnlineNormalStrategy.")
+@click.option(
+    "--strategy", help="Such as OnlineNormalStrategy. [default: each check's own, else AutoStrategy]"
+)
 @click.option(
     "--set",
     "settings",
@@ -49,12 +52,13 @@ def backtest(
     file: str | None,
     date_column: str | None,
     value_column: str | None,
-    every: str,
+    every: Any,
+    timezone: str,
     metrics: Path | None,
     save: bool,
     tags: dict[str, str],
     metric: str | None,
-    strategy: str,
+    strategy: str | None,
     settings: dict[str, str],
     page: Path | None,
     as_json: bool,
@@ -66,69 +70,82 @@ def backtest(
     It judges each point from earlier ones only: in the stored history of --name, or in FILE, cut
     into batches by --date-column.
     """
-    import yaml
-
-    from dq_assets import reports
-    from dq_assets.reports import Heading, Report, Table, Text
-    from dq_core.metrics.catalog import strategy_from_dict
-
     if bool(file) != bool(date_column):
         raise click.UsageError("Give FILE and --date-column together.")
     if save and not (file and "dataset" in tags and not value_column):
         raise click.UsageError("--save needs FILE and --name, and no --value-column.")
-    judge = strategy_from_dict(
-        {"strategy": strategy} | {key: yaml.safe_load(text) for key, text in settings.items()}
-    )
+    judge = _strategy(strategy or "AutoStrategy", settings)
+
     if not (file and date_column):
-        points = load_history(stores, tags, metric)
+        points = _judged(load_history(stores, tags, metric), judge)
     elif value_column:
-        points = _series(
-            reader.read(file, stores, only=[date_column, value_column]).table, date_column, value_column
-        )
+        table = reader.read(file, stores, only=[date_column, value_column]).table
+        points = _judged(_series(table, date_column, value_column), judge)
     else:
-        table = reader.read(file, stores).table
+        table, checks = reader.read(file, stores).table, options.metric_checks(metrics)
         with console.progress(f"Measuring each {every} of {file}"):
-            repository = stores.repository if save else dq_core.InMemoryRepository()
             results = dq_core.fill_history(
                 table,
-                options.metric_checks(metrics),
+                checks,
                 date_column=date_column,
-                repository=repository,
+                repository=stores.repository if save else dq_core.InMemoryRepository(),
                 tags=tags,
                 every=every,
+                timezone=timezone,
             )
         points = matching(_points(results), metric)
+        if strategy or settings:
+            points = _judged(points, judge)
+        if save:
+            console.note(f"{len(results):,} batches are now in the history of {tags['dataset']}.")
+
+    summary = _summary(points)
+    if page:
+        details = series_reports(points) if points["series"].nunique() > 1 else []
+        console.save_page(sum(details, summary), "Backtest", page)
+    if as_json:
+        console.show_json(points.rename(columns={"series": "metric"}).to_dict("records"))
+    else:
+        console.show(summary)
+    return console.ANOMALIES if (points["status"] == "anomaly").any() else console.PASSED
+
+
+def _strategy(name: str, settings: dict[str, str]) -> Any:
+    import yaml
+
+    from dq_core.metrics.catalog import strategy_from_dict
+
+    return strategy_from_dict(
+        {"strategy": name} | {key: yaml.safe_load(text) for key, text in settings.items()}
+    )
+
+
+def _judged(points: "pd.DataFrame", strategy: Any) -> "pd.DataFrame":
+    import pandas as pd
 
     with console.progress("Judging each point"):
-        tested = {
-            title: dq_core.backtest(each["time"], each["value"], judge)
+        return pd.concat(
+            dq_core.backtest(each["time"], each["value"], strategy).assign(series=title)
             for title, each in points.groupby("series", sort=False)
-        }
-    flagged = {title: int((each["status"] == "anomaly").sum()) for title, each in tested.items()}
-    ranked = sorted(tested, key=lambda title: -flagged[title])
-    details = (
-        [reports.backtest(tested[title], title) for title in ranked[:_MOST_SHOWN]]
-        if page or len(tested) == 1
-        else []
-    )
-    overview = Report()
-    if len(tested) > 1:
-        rows = [
-            (title, len(tested[title]), flagged[title], _dates(tested[title]))
-            for title in ranked
-            if flagged[title]
-        ]
-        overview = Report(Text(f"{strategy} flags points in {len(rows):,} of {len(tested):,} metrics."))
-        overview += Report(Table(["Metric", "Points", "Flagged", "Latest"], rows)) if rows else Report()
-    console.save_page(sum(details, overview), f"Backtest of {strategy}", page)
-    if as_json:
-        console.show_json(
-            [{"metric": title, **row} for title in tested for row in tested[title].to_dict("records")]
         )
-    else:
-        saved = [Heading(f"Stored as the history of {tags['dataset']}.")] if save else []
-        console.show((overview if len(tested) > 1 else details[0]) + Report(*saved))
-    return console.ANOMALIES if any(flagged.values()) else console.PASSED
+
+
+def _summary(points: "pd.DataFrame") -> "Report":
+    from dq_assets import reports
+    from dq_assets.reports import Report, Table, Text
+
+    titles, flagged = points["series"].unique(), points[points["status"] == "anomaly"]
+    if len(titles) == 1:
+        return reports.backtest(points, titles[0])
+    sentence = (
+        f"{flagged['time'].nunique():,} of {points['time'].nunique():,} batches have an anomaly "
+        f"in one or more of {len(titles):,} metrics."
+    )
+    rows = [
+        (f"{time:%Y-%m-%d %H:%M}", len(each), ", ".join(each["series"].head(3)) + ", ..." * (len(each) > 3))
+        for time, each in flagged.groupby("time")
+    ]
+    return Report(Text(sentence), *([Table(["Time", "Anomalies", "In"], rows)] if rows else []))
 
 
 def _series(table: "pa.Table", date_column: str, value_column: str) -> "pd.DataFrame":
@@ -143,15 +160,15 @@ def _series(table: "pa.Table", date_column: str, value_column: str) -> "pd.DataF
     return points.to_pandas(date_as_object=False).assign(series=value_column)
 
 
-def _points(results: "list[Any]") -> "pd.DataFrame":
+def _points(results: "list[dq_core.VerificationResult]") -> "pd.DataFrame":
     import pandas as pd
 
-    rows = [(each.time, each.title, each.value) for result in results for each in result.verdicts]
-    if not rows:
+    if not results:
         raise DataError("There are no dated rows to measure.")
-    return pd.DataFrame(rows, columns=["time", "series", "value"])
-
-
-def _dates(points: "pd.DataFrame") -> str:
-    times = points.loc[points["status"] == "anomaly", "time"].tail(3)
-    return ", ".join(f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00") for time in times)
+    fields = ["time", "value", "expected", "lower", "upper", "status", "message"]
+    rows = [
+        [*(getattr(each, field) for field in fields), each.title]
+        for result in results
+        for each in result.verdicts
+    ]
+    return pd.DataFrame(rows, columns=[*fields, "series"])

@@ -13,6 +13,8 @@ from . import console, options
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dq_assets.reports import Report
+
 _MOST_CHARTS = 100
 
 
@@ -37,7 +39,6 @@ def history(
 
     --json and --report have the whole history.
     """
-    from dq_assets import reports
     from dq_assets.reports import Report, Table, Text
 
     if batches:
@@ -47,10 +48,8 @@ def history(
         return
     points = load_history(stores, tags, metric)
     if page:
-        series = list(points.groupby("series", sort=False))
-        series.sort(key=lambda each: not (each[1]["status"] == "anomaly").any())
-        charts = (reports.backtest(each, title) for title, each in series[:_MOST_CHARTS])
-        console.save_page(sum(charts, Report()), f"History of {tags.get('dataset', 'every monitor')}", page)
+        title = f"History of {tags.get('dataset', 'every monitor')}"
+        console.save_page(sum(series_reports(points), Report()), title, page)
     if as_json:
         console.show_json(points.drop(columns=["series", "time"]).to_dict("records"))
         return
@@ -93,6 +92,20 @@ def matching(points: "pd.DataFrame", metric: str | None) -> "pd.DataFrame":
         titles = ", ".join(points["series"].unique()[:12])
         raise ConfigError(f"No metric's title contains {metric!r}. Some that exist: {titles}.")
     return found
+
+
+def series_reports(points: "pd.DataFrame") -> "list[Report]":
+    """A chart for each series, those with the most anomalies first."""
+    from dq_assets import reports
+
+    series = sorted(
+        points.groupby("series", sort=False), key=lambda each: -(each[1]["status"] == "anomaly").sum()
+    )
+    if len(series) > _MOST_CHARTS:
+        console.note(
+            f"The report draws {_MOST_CHARTS} of {len(series):,} metrics. Choose others with --metric."
+        )
+    return [reports.backtest(each, title) for title, each in series[:_MOST_CHARTS]]
 
 
 def _show_batches(stores: Stores, name: str, last: int, as_json: bool) -> None:
