@@ -51,12 +51,15 @@ def metrics(result: "CheckResult") -> Report:
     blocks: list[Block] = [Text(result.message)]
     for verdict in failures[:_MOST_CHARTS] or result.verdicts[:1]:
         blocks += _history(verdict.history, verdict.title)
-    if len(result.verdicts) > 1:
-        ranked = failures + [verdict for verdict in result.verdicts if verdict.passed]
-        header = ["Metric", "Verdict", "Value", "Expected from", "to"]
-        blocks.append(Table(header, [_metric_row(verdict) for verdict in ranked[:_MOST_METRICS]]))
-        if len(ranked) > _MOST_METRICS:
-            blocks.append(Text(f"These are {_MOST_METRICS} of {len(ranked):,} metrics, failures first."))
+    listed = failures[:_MOST_METRICS]
+    if len(result.verdicts) <= _MOST_ROWS:
+        listed += [verdict for verdict in result.verdicts if verdict.passed]
+    if len(listed) > 1:
+        blocks.append(
+            Table(["Metric", "Verdict", "Value", "Expected from", "to"], [*map(_metric_row, listed)])
+        )
+    if len(failures) > _MOST_METRICS:
+        blocks.append(Text(f"These are the worst {_MOST_METRICS} of {len(failures):,} failures."))
     return Report(*blocks)
 
 

@@ -54,7 +54,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Source:
         raise DataError(f"It cannot be read as CSV: {error}. Look for a quote that is not closed.") from error
 
     notes = [f"The header is taken from line {layout.first_line}."] if layout.first_line > 1 else []
-    cells = _without_padding(cells)
+    rows, cells = len(cells), _without_padding(cells)
+    if len(cells) < rows:
+        notes.append(f"Rows without any value are left out: {rows - len(cells):,}.")
     if _ends_with_total(cells):
         cells = cells[:-1]
         notes.append("The last row holds totals, and is left out.")
@@ -168,6 +170,8 @@ def _body(path: Path, layout: _Layout, options: ReadOptions) -> pa.Buffer:
 
 def _without_padding(cells: pa.Table) -> pa.Table:
     """Drop what spreadsheets add: nameless empty columns, and rows of bare separators."""
+    if cells.num_columns == 1:
+        return cells
     filled = [pc.not_equal(column, "") for column in cells.columns]
     kept = [at for at, name in enumerate(cells.column_names) if name.strip() or pc.any(filled[at]).as_py()]
     rows = reduce(pc.or_, filled)

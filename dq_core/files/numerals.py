@@ -55,7 +55,9 @@ def read_numerals(text: pa.Array) -> dict[str, pa.Array]:
 
 
 def are_identifiers(text: pa.Array) -> bool:
-    """Digits that a number would not give back: 007, +441632960000, or more than 64 bits hold."""
+    """Digits that a number would not give back: 007, +441632960000, an IP address, or over 64 bits."""
+    if pc.all(pc.match_substring_regex(text, r"^\d{1,3}(\.\d{1,3}){3}$")).as_py():
+        return True
     if not pc.any(pc.match_substring_regex(text, r"^(0\d+|\+\d{8,}|\d{19,})$")).as_py():
         return False
     try:

@@ -119,7 +119,7 @@ def _write_json_lines(table: pa.Table, path: Path, *, extend: bool = False) -> N
     line = f"json_object({', '.join(members[extend:])})::VARCHAR"
     if extend:
         opened = r"rtrim(regexp_replace(c0, '[\r\n]+\s*', ' ', 'g')[:-2])"
-        line = f"{opened} || CASE WHEN {opened} = '{{' THEN '' ELSE ',' END || {line}[2:]"
+        line = f"{opened} || CASE WHEN {opened} = '{{' THEN '' ELSE ',' END || ({line})[2:]"
     _copy(table, f"SELECT {line} FROM scored", path, "QUOTE '', ESCAPE ''")
 
 

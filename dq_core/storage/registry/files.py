@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dq_core.errors import StoreError
-from dq_core.storage import delta
+from dq_core.storage.delta import object_store
 
 MODEL_FILE = "model.zip"
 
@@ -57,9 +57,10 @@ class ModelFiles:
             if self.is_local:
                 write_folder(Path(self.folder(digest)), data)
                 return
-            store = delta.object_store(self.location, self._storage_options)
+            store = object_store(self.location, self._storage_options)
             for name, content in _contents(data):
-                with store.open_output_stream(f"{digest}/{name}") as file:
+                # Buffered, since delta-rs takes only bytes, and Arrow would hand it a Buffer.
+                with store.open_output_stream(f"{digest}/{name}", buffer_size=len(content) + 1) as file:
                     file.write(content)
 
     def read(self, digest: str) -> bytes | None:
@@ -67,7 +68,7 @@ class ModelFiles:
             try:
                 if self.is_local:
                     return Path(self.folder(digest), MODEL_FILE).read_bytes()
-                store = delta.object_store(self.location, self._storage_options)
+                store = object_store(self.location, self._storage_options)
                 with store.open_input_file(f"{digest}/{MODEL_FILE}") as file:
                     return file.read()
             except FileNotFoundError:

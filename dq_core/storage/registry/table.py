@@ -41,8 +41,7 @@ class RegistryTable:
         rows = [_row(version) for version in versions]
         if self._log.read(where).select(_SCHEMA.names).sort_by("version").to_pylist() == rows:
             return False
-        self._log.delete(where)
-        self._log.append(rows)
+        self._log.replace(where, rows)
         return True
 
 

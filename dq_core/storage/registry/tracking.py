@@ -148,7 +148,7 @@ class Tracking:
 
                 if path := self._address.sqlite_path:
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(FileLock(f"{path}.lock", timeout=120))
+                    stack.enter_context(FileLock(f"{path}.lock", timeout=300))
                     if not path.exists():
                         _create_database(path)
                 yield MlflowClient(self._address.uri, self._address.uri)

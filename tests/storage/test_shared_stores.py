@@ -1,0 +1,145 @@
+"""A real ``mlflow server`` and an S3-compatible server, both on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+
+import boto3
+import mlflow
+import pandas as pd
+import pytest
+from deltalake import write_deltalake
+from moto.server import ThreadedMotoServer
+
+import dq_core
+from dq_core import files
+from dq_core.storage.batches import Batch, Check
+from tests.storage.samples import (
+    client,
+    in_mlflow,
+    in_table,
+    model,
+    modules_after_loading,
+    new_stores,
+    orders,
+)
+
+pytestmark = pytest.mark.xdist_group("shared_stores")
+
+
+@pytest.fixture(scope="module")
+def mlflow_uri(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    options = [
+        "--backend-store-uri",
+        new_stores(folder).mlflow_uri,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    with (folder / "log").open("w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"],
+            cwd=folder,
+            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert server.poll() is None, (folder / "log").read_text()
+            time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+@pytest.fixture(scope="module")
+def s3():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+    boto3.client("s3", "us-east-1", endpoint_url=endpoint, **keys).create_bucket(Bucket="quality")
+    yield keys | {"aws_endpoint_url": endpoint, "aws_region": "us-east-1", "aws_allow_http": "true"}
+    server.stop()
+
+
+def test_machines_share_models_through_a_server(mlflow_uri, tmp_path, capfd):
+    trainer, checker = (dq_core.Stores(tmp_path / each, mlflow_uri) for each in ("trainer", "checker"))
+    assert checker.registry.champion("orders") is None
+    saved = trainer.registry.save("orders", model(0))
+    assert checker.registry.champion("orders") == saved
+    assert checker.registry.load("orders").to_bytes() == model(0).to_bytes()
+    assert capfd.readouterr() == ("", "")
+    assert "mlflow" not in modules_after_loading(checker)
+
+    trainer.registry.save("orders", model(1), promote=False)
+    client(trainer).set_registered_model_alias("orders", "champion", "2")
+    assert checker.registry.load("orders").settings.seed == 1
+    assert checker.registry.rollback("orders").version == 1
+    assert in_table(checker, "orders") == in_mlflow(checker, "orders") == [(1, True), (2, False)]
+
+    Path(checker.models_location, saved.digest, "model.zip").write_bytes(b"a damaged copy")
+    assert checker.registry.load("orders").to_bytes() == model(0).to_bytes()
+
+
+def test_a_server_takes_any_name_and_serves_the_pyfunc(mlflow_uri, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_uri)
+    registry = dq_core.Stores(mlflow_uri=mlflow_uri).registry
+    name, batch = 'sales/it\'s "größe" @ 100%', orders(50, seed=1)
+    uris = [registry.save(name, model()).uri, "models:/main.sales.orders@champion"]
+    registry.save("main.sales.orders", model())
+
+    assert {name, "main.sales.orders"} <= set(registry.names())
+    for uri in uris:
+        pd.testing.assert_frame_equal(mlflow.pyfunc.load_model(uri).predict(batch), model().score(batch))
+
+
+def test_every_store_works_on_s3(mlflow_uri, s3, dq_home):
+    stores = dq_core.Stores("s3://quality/dq", mlflow_uri, storage_options=s3)
+    stores.registry.save("remote", model(0))
+    stores.registry.save("remote", model(1))
+    size = dq_core.MetricCheck(dq_core.Size(), dq_core.RelativeRateOfChangeStrategy(max_rate_increase=2.0))
+    for day, rows in ((1, 2), (2, 5)):
+        batch = Batch(datetime(2024, 1, day))
+        result = dq_core.verify(
+            orders(rows), [size], repository=stores.repository, key=batch.result_key("remote")
+        )
+        stores.batches.record("remote", [Check(batch, rows, {"size": result.passed})])
+
+    again = dq_core.Stores("s3://quality/dq", mlflow_uri, storage_options=s3)
+    assert again.registry.champion("remote").source.startswith("s3://quality/dq/models/")
+    assert again.registry.load("remote").to_bytes() == model(1).to_bytes()
+    assert in_table(again, "remote") == in_mlflow(again, "remote") == [(1, False), (2, True)]
+    assert again.repository.load()["value"].tolist() == [2, 5]
+    assert [check.failed for check in again.batches.read("remote").batches] == [False, True]
+    assert not dq_home.exists()
+
+
+def test_a_delta_table_on_s3_is_an_input(s3):
+    write_deltalake("s3://quality/orders", orders(10), storage_options=s3)
+    table = files.read("s3://quality/orders", files.ReadOptions(storage_options=s3)).table
+    assert table["order_id"].to_pylist() == orders(10)["order_id"].tolist()
+
+
+def test_an_unreachable_object_store_keeps_a_model_out_of_the_registry(stores, s3, closed_port):
+    options = s3 | {"aws_endpoint_url": f"http://127.0.0.1:{closed_port}"}
+    registry = dq_core.Stores(models_location="s3://quality/models", storage_options=options).registry
+    with pytest.raises(dq_core.StoreError, match="Cannot write a model in s3://quality/models"):
+        registry.save("orders", model())
+    assert stores.registry.versions("orders") == []

@@ -1,0 +1,47 @@
+import pickle
+
+import pytest
+
+from dq_core import ConfigError, Stores
+
+
+def test_home_is_dq_home_then_dagster_home_then_here(monkeypatch, tmp_path, dq_home):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "dagster"))
+    assert Stores().home == str(dq_home)
+    monkeypatch.delenv("DQ_HOME")
+    assert Stores().metrics_table == str(tmp_path / "dagster/dq/metrics")
+    monkeypatch.delenv("DAGSTER_HOME")
+    assert Stores().mlflow_uri == f"sqlite:///{tmp_path}/.dq/mlflow.db"
+
+
+def test_a_setting_beats_its_variable(monkeypatch):
+    monkeypatch.setenv("DQ_METRICS_TABLE", "s3://bucket/metrics/")
+    assert Stores().metrics_table == "s3://bucket/metrics"
+    assert Stores(metrics_table="file:///data/my%20metrics").metrics_table == "/data/my metrics"
+
+
+def test_a_three_part_table_name_is_under_home(dq_home):
+    assert Stores(registry_table="main.dq.models").registry_table == f"{dq_home}/main.dq.models"
+
+
+def test_reading_empty_stores_creates_nothing(dq_home):
+    stores = pickle.loads(pickle.dumps(Stores()))
+    assert stores.registry.champion("orders") is None
+    assert stores.registry.names() == []
+    assert not stores.batches.read("orders").batches
+    assert not dq_home.exists()
+
+
+def test_a_remote_home_needs_an_mlflow():
+    with pytest.raises(ConfigError, match="DQ_MLFLOW_URI"):
+        Stores("s3://bucket/dq")
+
+
+def test_secrets_are_not_shown(monkeypatch):
+    stores = Stores(mlflow_uri="postgresql://me:hunter2@127.0.0.1/db", storage_options={"key": "hunter2"})
+    assert "hunter2" not in repr(stores)
+    monkeypatch.setenv("DQ_STORAGE_OPTIONS", "key=hunter2")
+    with pytest.raises(ConfigError, match="JSON object") as refusal:
+        Stores()
+    assert "hunter2" not in str(refusal.value)
