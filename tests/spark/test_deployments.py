@@ -1,0 +1,39 @@
+"""Spark as it is deployed. A process can hold one kind of session, so the others get their own."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from pyspark.errors import PythonException
+
+
+def run_tests(mode, tmp_path, *files):
+    # SPARK_TESTING makes Spark pick free ports and keep its workers' folders out of the install.
+    environment = os.environ | {"DQ_TEST_SPARK": mode, "SPARK_TESTING": "1"}
+    paths = [str(Path(__file__).with_name(file)) for file in files]
+    command = [sys.executable, "-m", "pytest", "-xq", "--disable-warnings", f"--basetemp={tmp_path}/t"]
+    result = subprocess.run([*command, *paths], env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-8_000:]
+    assert "skipped" not in result.stdout
+
+
+def test_spark_connect(tmp_path):
+    run_tests("connect", tmp_path, "test_rows.py", "test_streaming.py")
+
+
+def test_two_read_only_executors_of_which_one_is_killed(tmp_path):
+    run_tests("cluster", tmp_path, "on_cluster.py")
+
+
+def test_a_worker_without_the_package_says_so(spark, model, spark_orders, tmp_path, monkeypatch):
+    # This Python has the libraries, but does not read the .pth file that points at the checkout.
+    python = tmp_path / "python"
+    libraries = sysconfig.get_path("purelib")
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S -P "$@"\n')
+    python.chmod(0o755)
+    monkeypatch.setattr(spark.sparkContext, "pythonExec", str(python))
+    with pytest.raises(PythonException, match="no module 'dq_core'. Install .* dagster-dq on every worker"):
+        model.score(spark_orders).collect()
