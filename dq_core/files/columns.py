@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,13 +23,16 @@ _MISSING_AMONG_VALUES = (
 _FEW_VALUES = 20  # as categories, this many are still modelled
 _SURELY = 0.9
 
+# A column's values under each convention (a decimal mark, an order of day and month), or under None.
+Candidates = dict[str | None, pa.Array]
+
 
 @dataclass(frozen=True)
 class Readings:
-    """The ways to read one column, by the convention that each assumes; by None if it assumes none."""
+    """The ways in which all of a column can be read. ``example`` is a value on which they differ."""
 
     name: str
-    values: dict[str | None, pa.Array]
+    values: Candidates
     positions: pa.Array
     example: str = ""
     note: str | None = None
@@ -45,8 +48,8 @@ class TextColumn:
         self, name: str, cells: pa.ChunkedArray, options: ReadOptions, expected: Field | None
     ) -> None:
         encoded = pc.dictionary_encode(cells.cast(pa.large_string())).combine_chunks()
-        self._name, self._expected, self._positions = name, expected, encoded.indices
-        self._options = options
+        self._name, self._options, self._positions = name, options, encoded.indices
+        self._must_fit = expected is not None and expected.kind not in (Kind.CATEGORY, Kind.PRESENCE)
         self._labels = expected.labels if expected else ()
         text = _tidy(encoded.dictionary)
         missing = pa.array(list({*_MISSING, *options.null_values} - set(self._labels)), text.type)
@@ -62,80 +65,68 @@ class TextColumn:
             text = pc.coalesce(labels.take(pc.index_in(text, _tidy(labels))), text)
         return Readings(self._name, {None: text}, self._positions, note=note)
 
-    def read(self, conventions: Sequence[str]) -> Readings:
-        """``conventions`` are those allowed."""
+    def read(self) -> Readings:
         if not all(re.fullmatch(r"0|-?[1-9]\d*", label) for label in self._labels):
             return self.as_text()
         is_value = pc.invert(pc.match_substring_regex(self._text, _MISSING_AMONG_VALUES)).fill_null(False)
-        values = self._text.filter(is_value)
-        if not len(values):
-            return (
-                self._readings({None: pa.nulls(0, pa.float64())}, is_value)
-                if self._must_fit
-                else self.as_text()
-            )
-        lower = pc.utf8_lower(values[:100])
-        if len(values) < 100 and pc.all(pc.is_in(lower, pa.array(["true", "false"], lower.type))).as_py():
-            return self._readings({None: pc.equal(lower, "true")}, is_value)
-
-        values = values.cast(pa.string())
-        sample = values[:: len(values) // 1000 + 1]
-        if _share(look_like_dates(sample)) >= 0.5:
-            kind, candidates = "date", read_dates(values)
-        elif (times := read_times_of_day(sample)) is not None and (
-            times := read_times_of_day(values)
-        ) is not None:
-            return self._readings({None: times}, is_value)
-        elif self._must_fit or (_may_be_numbers(sample) and not are_identifiers(values)):
-            kind, candidates = "number", read_numerals(values)
-        else:
+        values = self._text.filter(is_value).cast(pa.string())
+        kind, candidates = _candidates(values, self._must_fit)
+        if not candidates:
             return self.as_text()
-        candidates = {key: each for key, each in candidates.items() if key in conventions} or {
-            None: pa.nulls(len(values))
+        places = pc.subtract(pc.cumulative_sum(is_value.cast(pa.int32())), 1)
+        positions = pc.if_else(is_value, places, None).take(self._positions)
+        fitting = {
+            key: each for key, each in candidates.items() if not each.null_count and self._options.allows(key)
         }
-        fitting: dict[str | None, pa.Array] = {
-            key: each for key, each in candidates.items() if not each.null_count
-        }
-        if len(fitting) == 2 and pa.Array.equals(*fitting.values()):
-            return self._readings({None: fitting.popitem()[1]}, is_value)
-        if fitting:
-            differs = pc.not_equal(*fitting.values()) if len(fitting) == 2 else pa.array([True])
-            return self._readings(fitting, is_value, values[pc.index(differs, True).as_py()].as_py())
-        return self._misfit(kind, values, list(candidates.values()), is_value)
+        if not fitting:
+            return self._misfit(kind, values, candidates, positions)
+        if len(fitting) == 1:
+            return Readings(self._name, fitting, positions)
+        first, second = fitting.values()
+        if first.equals(second):
+            return Readings(self._name, {None: first}, positions)
+        example = values.filter(pc.not_equal(first, second))[0].as_py()
+        return Readings(self._name, fitting, positions, example)
 
-    @property
-    def _must_fit(self) -> bool:
-        return self._expected is not None and self._expected.kind not in (Kind.CATEGORY, Kind.PRESENCE)
+    def _misfit(self, kind: str, values: pa.Array, candidates: Candidates, positions: pa.Array) -> Readings:
+        """Refuse a column that is surely of its kind but for a few cells. Any other is text."""
+        allowed = [each for key, each in candidates.items() if self._options.allows(key)]
+        best = min(allowed or [pa.nulls(len(values))], key=lambda each: each.null_count)
+        row = pc.index(best.is_null().take(positions), True).as_py()
+        cell = self._options.quote(self._name, values[positions[row].as_py()].as_py())
+        problem = f"Column {self._name!r} holds {kind}, but row {row + 1} has {cell}"
+        if self._must_fit:
+            raise DataError(f"{problem}. Correct it, or name it with --null-value.")
 
-    def _readings(
-        self, values: dict[str | None, pa.Array], is_value: pa.Array, example: str = ""
-    ) -> Readings:
-        return Readings(self._name, values, self._among(is_value), example)
+        numbers = (each.is_valid() for each in candidates.values())
+        alike = look_like_dates(values) if kind == "dates" else reduce(pc.or_, numbers)
+        share = _share(alike.take(positions))
+        may_be_codes = kind == "numbers" and (self._labels or len(values) <= _FEW_VALUES)
+        if share >= _SURELY and not may_be_codes and self._options.needs(self._name):
+            raise DataError(
+                f"{problem}. Correct it, name it with --null-value, or give --text {self._name!r}."
+            )
+        return self.as_text(f"{problem}, so it is read as text." if share >= 0.5 else None)
 
-    def _among(self, is_value: pa.Array) -> pa.Array:
-        """Each row's position among the values; null if it has none."""
-        order = pc.subtract(pc.cumulative_sum(is_value.cast(pa.int32())), 1)
-        return pc.if_else(is_value, order, None).take(self._positions)
 
-    def _misfit(
-        self, kind: str, values: pa.Array, candidates: list[pa.Array], is_value: pa.Array
-    ) -> Readings:
-        rows = self._among(is_value)
-        best = min(candidates, key=lambda each: each.null_count)
-        row = pc.index(best.is_null().take(rows), True).as_py()
-        cell = self._options.quote(self._name, values[rows[row].as_py()].as_py())
-        problem = f"Column {self._name!r} holds {kind}s, but row {row + 1} has {cell}"
-        alike = (
-            look_like_dates(values)
-            if kind == "date"
-            else pc.or_(candidates[0].is_valid(), candidates[-1].is_valid())
-        )
-        share = _share(alike.take(rows))
-        is_category = (self._labels or len(values) <= _FEW_VALUES) and kind == "number"
-        if self._must_fit or (self._options.needs(self._name) and share >= _SURELY and not is_category):
-            remedy = "" if self._must_fit else f", or read the column as text with --text {self._name!r}"
-            raise DataError(f"{problem}. Correct it, or name it with --null-value{remedy}.")
-        return self.as_text(None if is_category or share < 0.5 else f"{problem}, so it is read as text.")
+def _candidates(values: pa.Array, must_fit: bool) -> tuple[str, Candidates]:
+    """What the values mostly are, and how each convention reads them."""
+    if not len(values):
+        return "numbers", {None: pa.nulls(0, pa.float64())} if must_fit else {}
+    sample = values[:: len(values) // 1000 + 1]
+    if _share(look_like_dates(sample)) >= 0.5:
+        return "dates", read_dates(values)
+    for parse in (_read_booleans, read_times_of_day):
+        if parse(sample) is not None and (parsed := parse(values)) is not None:
+            return "values", {None: parsed}
+    if must_fit or (_may_be_numbers(sample) and not are_identifiers(values)):
+        return "numbers", read_numerals(values)
+    return "text", {}
+
+
+def _read_booleans(text: pa.Array) -> pa.Array | None:
+    lower = pc.utf8_lower(text)
+    return pc.equal(lower, "true") if pc.all(pc.is_in(lower, pa.array(["true", "false"]))).as_py() else None
 
 
 def _tidy(text: pa.Array) -> pa.Array:

@@ -38,10 +38,12 @@ def look_like_dates(text: pa.Array) -> pa.Array:
     return pc.match_substring_regex(text, _LOOKS_LIKE_DATE)
 
 
-def read_dates(text: pa.Array) -> dict[str, pa.Array]:
+def read_dates(text: pa.Array) -> dict[str | None, pa.Array]:
     """The values under each order of day and month, null where one does not fit."""
     iso = _parse_iso(text)
-    readings = {order: _parse(text, order) if iso is None else iso for order in _DATE_FORMATS}
+    readings: dict[str | None, pa.Array] = {
+        order: _parse(text, order) if iso is None else iso for order in _DATE_FORMATS
+    }
     if pc.any(pc.match_substring(text, ":")).as_py():
         return readings
     return {order: times.cast(pa.date32()) for order, times in readings.items()}

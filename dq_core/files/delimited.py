@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dq_core.errors import DataError
+from dq_core.errors import DataError, LimitError
 
-from .options import ReadOptions
+from .options import MOST_COLUMNS, ReadOptions
 from .source import Source
 
 _DELIMITERS = "\t;|,"  # the comma loses ties, since it may be a decimal mark
@@ -69,7 +69,8 @@ def _open_text(path: Path, options: ReadOptions) -> io.TextIOWrapper:
 
 def _find_layout(head: list[str], options: ReadOptions) -> _Layout:
     skipped = (options.header_line or 1) - 1
-    lines = [line[: csv.field_size_limit() // 2] for line in head[skipped:]]
+    longest = csv.field_size_limit()
+    lines = [line for line in head[skipped:] if len(line) < longest] or head[skipped : skipped + 1]
     if not any(line.strip() for line in lines):
         raise DataError("It is empty, without even a header. Check the export that wrote it.")
     delimiter = options.delimiter or max(_DELIMITERS, key=lambda each: _regularity(lines, each))
@@ -89,6 +90,8 @@ def _find_layout(head: list[str], options: ReadOptions) -> _Layout:
         raise DataError(
             f"Line {first_line} looks like data, not like column names. Add a header, or give --header-line."
         )
+    if len(record) > MOST_COLUMNS:
+        raise LimitError(f"It has {len(record):,} columns; the limit is {MOST_COLUMNS:,}.")
     return _Layout(delimiter, record, first_line, skipped + reader.line_num)
 
 

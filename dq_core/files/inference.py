@@ -1,6 +1,7 @@
 """Giving a text file's columns their types. Where one column is ambiguous, the others may settle it."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -11,23 +12,18 @@ from dq_core.errors import DataError
 from dq_core.rows.schema import Field
 
 from .columns import Readings, TextColumn
-from .options import ReadOptions
+from .options import MARKS, ORDERS, ReadOptions
 from .source import Source
 
-_MARKS, _ORDERS = (".", ","), ("dmy", "mdy")
-_REMEDIES = {_MARKS: "--decimal '.' or --decimal ','", _ORDERS: "--date-order dmy or --date-order mdy"}
+_REMEDIES = {MARKS: "--decimal '.' or --decimal ','", ORDERS: "--date-order dmy or --date-order mdy"}
 
 
 def typed(source: Source, options: ReadOptions, expected: Mapping[str, Field]) -> Source:
     names, notes = _names(source.cells.column_names, list(expected))
-    allowed = (
-        *([options.decimal] if options.decimal else _MARKS),
-        *([options.date_order] if options.date_order else _ORDERS),
-    )
 
     def read(name: str, cells: pa.ChunkedArray) -> tuple[TextColumn, Readings]:
         column = TextColumn(name, cells, options, expected.get(name))
-        return column, column.as_text() if name in options.text_columns else column.read(allowed)
+        return column, column.as_text() if name in options.text_columns else column.read()
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         columns = list(threads.map(read, names, source.cells.columns))
@@ -46,7 +42,7 @@ def typed(source: Source, options: ReadOptions, expected: Mapping[str, Field]) -
         source,
         table=pa.table(arrays, names=names),
         notes=(*source.notes, *notes),
-        decimal="," if evidence & set(_MARKS) == {","} else ".",
+        decimal="," if evidence & set(MARKS) == {","} else ".",
     )
 
 
@@ -55,9 +51,9 @@ def _convention(
 ) -> str | None:
     if len(readings.values) == 1:
         return next(iter(readings.values))
-    choices = _MARKS if "." in readings.values else _ORDERS
+    choices = MARKS if "." in readings.values else ORDERS
     likely = evidence & set(choices)
-    if choices == _MARKS and "." in readings.example and delimiter != ";":
+    if choices == MARKS and "." in readings.example and delimiter != ";":
         likely.add(".")
     if len(likely) != 1:
         raise DataError(
@@ -76,7 +72,7 @@ def _names(header: Sequence[str], expected: Sequence[str]) -> tuple[list[str], l
     names = [
         name if name in expected else name.strip() or f"column_{at + 1}" for at, name in enumerate(header)
     ]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"Its header repeats {', '.join(map(repr, repeated))}. Rename them, or give --header-line."
         )

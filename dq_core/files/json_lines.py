@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 
 from dq_core.errors import DataError, LimitError
 
+from .options import MOST_COLUMNS
 from .source import Source
-
-MOST_KEYS = 10_000
 
 
 def read_json_lines(path: Path) -> Source:
@@ -35,8 +34,8 @@ def read_json_lines(path: Path) -> Source:
         keys = pc.unique(pc.list_flatten(query("SELECT json_keys(json) FROM file")[0])).to_pylist()
         if not keys:
             raise DataError("It is empty. Check the export that wrote it.")
-        if len(keys) > MOST_KEYS:
-            raise LimitError(f"Its objects have {len(keys):,} different keys; the limit is {MOST_KEYS:,}.")
+        if len(keys) > MOST_COLUMNS:
+            raise LimitError(f"Its objects have {len(keys):,} different keys; the limit is {MOST_COLUMNS:,}.")
         pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
         objects, values = query(
             "SELECT json::VARCHAR, json_extract_string(json, ?) FROM file", pointers

@@ -17,7 +17,7 @@ def _grammar(mark: str, group: str) -> str:
     return rf"^(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{2,3}})*[{group}' ]\d{{3}})([{mark}]\d+)?([eE][-+]?\d+)?$"
 
 
-def read_numerals(text: pa.Array) -> dict[str, pa.Array]:
+def read_numerals(text: pa.Array) -> dict[str | None, pa.Array]:
     """The values under each decimal mark, null where one does not fit."""
     is_plain = pc.match_substring_regex(text, _PLAIN)
     if pc.all(is_plain).as_py():
@@ -37,7 +37,7 @@ def read_numerals(text: pa.Array) -> dict[str, pa.Array]:
     units = pc.binary_join_element_wise(prefix, suffix, "")
     unit = _usual_unit(units)
     fits = pc.and_(pc.is_in(signs, pa.array(["", "+", "-", "()"])), pc.is_in(units, pa.array(["", unit])))
-    readings = {}
+    readings: dict[str | None, pa.Array] = {}
     for mark, group in (".,", ",."):
         plain = pc.replace_substring(pc.replace_substring_regex(digits, f"[{group}' ]", ""), mark, ".")
         plain = pc.binary_join_element_wise(pc.if_else(is_negative, "-", ""), plain, "")

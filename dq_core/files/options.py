@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from dq_core.errors import ConfigError
 
+MARKS, ORDERS = (".", ","), ("dmy", "mdy")
+MOST_COLUMNS = 10_000
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -22,6 +25,10 @@ class ReadOptions:
     redact: Sequence[str] = ()  # no message quotes a cell of these
     storage_options: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    def allows(self, convention: str | None) -> bool:
+        chosen = self.decimal if convention in MARKS else self.date_order
+        return convention is None or chosen in (None, convention)
+
     def needs(self, column: str) -> bool:
         return self.needed_columns is None or column in self.needed_columns
 
@@ -37,7 +44,7 @@ class ReadOptions:
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):
             raise ConfigError(f"The delimiter is {self.delimiter!r}. Give one ASCII character, or 'tab'.")
-        if self.decimal not in (None, ".", ","):
+        if self.decimal not in (None, *MARKS):
             raise ConfigError(f"The decimal mark is {self.decimal!r}. Give '.' or ','.")
-        if self.date_order not in (None, "dmy", "mdy"):
+        if self.date_order not in (None, *ORDERS):
             raise ConfigError(f"The date order is {self.date_order!r}. Give dmy or mdy.")

@@ -92,6 +92,7 @@ def test_odd_but_sound_files(read):
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (CLEAN + "004,Rome\n", "Row 4 has 2 fields, but the header on line 1 has 3"),
         (CLEAN.partition("\n")[2], "Line 1 looks like data"),
+        pytest.param(",".join(f"c{number}" for number in range(10_001)), "limit is 10,000", id="wide"),
         ("a,b,a\n1,2,3\n", "repeats 'a'"),
         ('a,b\n1,"x\n2,y\n3,z\n', "quote in row 1 is not closed"),
     ],
@@ -174,6 +175,12 @@ def test_what_is_unclear_is_refused_and_an_option_settles_it(column, cells, mess
     with pytest.raises(DataError, match=message):
         column(cells)
     assert column(cells, **option)[0] == first
+
+
+def test_numbers_never_become_text_silently(read):
+    assert read("a,b\n1.5,x\n2,x\nsoon,x\n").notes == (
+        "Column 'a' holds numbers, but row 3 has 'soon', so it is read as text.",
+    )
 
 
 def test_one_column_settles_another(read):
