@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dq_core.errors import ConfigError
 from dq_core.frames import is_instance, to_arrow, wrap
 from dq_core.frames.sql import Kind, QueryError, SqlTable
 
 _CLEANED = {"float": "nullif({}, 'NaN')", "null": "NULL", "zoned timestamp": "CAST({} AS TIMESTAMPTZ)"}
+_INPUT = "dq_input"
 _VARIANCE = "nullif(var_pop({0}), 0)"
 
 
@@ -47,13 +50,14 @@ class DuckDBTable(SqlTable):
         self._frame = frame
         self.columns = wrap(frame).columns
         self._references: dict[str, str] = {}
+        self._in_queries: set[str] = set()  # columns that a user's query may name in its own way
 
     @abstractmethod
     def _type(self, column: str) -> pa.DataType: ...
 
     @abstractmethod
-    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
-        """These columns, in this order."""
+    def _input(self, columns: list[str]) -> Any:
+        """These columns, named c0, c1, ..., as something that DuckDB reads."""
 
     def kind(self, column: str) -> Kind:
         return arrow_kind(self._type(column))
@@ -78,6 +82,7 @@ class DuckDBTable(SqlTable):
             for column in self.columns:
                 if column.lower() in named or tree.find(exp.Star):
                     self.reference(column)
+                    self._in_queries.add(column)
         else:
             for node in tree.find_all(exp.Column):
                 first = node.parts[1 if node.table == "t" and "t" not in self.columns else 0]
@@ -85,31 +90,38 @@ class DuckDBTable(SqlTable):
         return f"({tree.sql('duckdb', comments=False)})"
 
     def query(self, statement: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
-        if not self._references and self.columns:  # something must carry the number of rows
-            self.reference(self._cheapest_column())
-        columns = list(self._references)
+        # Each column costs time before the first row is read, so a statement gets only its own.
+        columns = [
+            column
+            for column, reference in self._references.items()
+            if reference in statement or reference in where or column in self._in_queries
+        ]
+        columns = columns or self._cheapest_column()  # something must carry the number of rows
         cleaned = ", ".join(
-            _CLEANED.get(self.kind(column), "{}").format(f"#{position}") + f" AS {self._references[column]}"
-            for position, column in enumerate(columns, 1)
+            self._cleaning(column).format(f"c{index}") + f" AS {self.reference(column)}"
+            for index, column in enumerate(columns)
         )
-        view = f"dq_{uuid.uuid4().hex}"
-        rows = f"SELECT {cleaned} FROM {view}" if columns else f"FROM range({wrap(self._frame).count()})"
+        rows = f"SELECT {cleaned} FROM {_INPUT}" if columns else "FROM range(0)"
         try:
-            relation = self._relation(columns) if columns else _cursor().sql("SELECT 1")
-            try:
-                table = f"WITH t AS NOT MATERIALIZED (FROM ({rows}) WHERE {where})"
-                return relation.query(view, f"{table} {statement}").fetchall()
-            finally:
-                relation.query(view, f"DROP VIEW {view}")
+            return self._run(columns, f"WITH t AS NOT MATERIALIZED (FROM ({rows}) WHERE {where}) {statement}")
         except duckdb.Error as error:
             raise QueryError(error) from error
 
-    def _cheapest_column(self) -> str:
-        return self.columns[0]
+    def _run(self, columns: list[str], statement: str) -> list[tuple[Any, ...]]:
+        with _database(os.getpid()).cursor() as cursor:
+            if columns:
+                cursor.register(_INPUT, self._input(columns))
+            return cursor.execute(statement).fetchall()
+
+    def _cleaning(self, column: str) -> str:
+        return _CLEANED.get(self.kind(column), "{}")
+
+    def _cheapest_column(self) -> list[str]:
+        return list(self.columns[:1])
 
 
-class _InMemoryTable(DuckDBTable):
-    """pandas, Polars and Arrow. A column becomes Arrow when it is first needed."""
+class _ArrowTable(DuckDBTable):
+    """A frame in memory. A column becomes Arrow when it is first needed."""
 
     def __init__(self, frame: Any) -> None:
         super().__init__(frame)
@@ -118,28 +130,76 @@ class _InMemoryTable(DuckDBTable):
     def _array(self, column: str) -> pa.ChunkedArray:
         if column not in self._arrays:
             array = to_arrow(self._frame, [column])[0]
-            if pa.types.is_float16(array.type):
-                array = array.cast(pa.float32())
-            self._arrays[column] = array
+            self._arrays[column] = array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
         return self._arrays[column]
 
     def _type(self, column: str) -> pa.DataType:
-        array = self._array(column)
-        # pandas calls a column of missing values float or object, whatever it would have held.
-        untyped = is_instance(self._frame, "pandas", "DataFrame") and array.null_count == len(array)
-        return pa.null() if untyped else array.type
+        return self._array(column).type
 
-    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
+    def _cleaning(self, column: str) -> str:
+        if self.kind(column) == "float" and not self._has_nan(column):
+            return "{}"  # looking once is cheaper than cleaning
+        return super()._cleaning(column)
+
+    def _has_nan(self, column: str) -> bool:
+        array = self._array(column)
+        return pa.types.is_dictionary(array.type) or bool(pc.any(pc.is_nan(array)).as_py())
+
+    def _input(self, columns: list[str]) -> Any:
         table = pa.table({f"c{index}": self._array(column) for index, column in enumerate(columns)})
         # DuckDB gives each thread whole batches.
-        return _cursor().from_arrow(pa.Table.from_batches(table.to_batches(122_880), table.schema))
+        return pa.Table.from_batches(table.to_batches(122_880), table.schema)
 
-    def _cheapest_column(self) -> str:
-        if not is_instance(self._frame, "pandas", "DataFrame"):
-            return self.columns[0]
-        return self.columns[
-            min(range(len(self.columns)), key=(self._frame.dtypes == "object").array.__getitem__)
-        ]
+
+class _PandasTable(_ArrowTable):
+    """DuckDB reads plain numbers and Python strings where they are. Anything else goes through Arrow."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame)
+        self._plain_type = cache(self._find_plain_type)
+
+    def _series(self, column: str) -> Any:
+        return self._frame.iloc[:, self.columns.index(column)]
+
+    def _find_plain_type(self, column: str) -> pa.DataType | None:
+        from pandas.api.types import infer_dtype
+
+        series = self._series(column)
+        if not (
+            isinstance(series.dtype, np.dtype) and series.dtype.isnative and series.iloc[:1000].notna().any()
+        ):
+            return None
+        if series.dtype.kind in "iub" or series.dtype == np.float64:
+            return pa.from_numpy_dtype(series.dtype)
+        # DuckDB reads the odd number among strings as text, as the Arrow route does.
+        some = series.iloc[:: len(series) // 1000 + 1]
+        return pa.string() if series.dtype.kind == "O" and infer_dtype(some) == "string" else None
+
+    def _type(self, column: str) -> pa.DataType:
+        if plain := self._plain_type(column):
+            return plain
+        array = self._array(column)
+        # pandas calls a column of missing values float or object, whatever it would have held.
+        return pa.null() if array.null_count == len(array) else array.type
+
+    def _has_nan(self, column: str) -> bool:
+        return False  # both routes make it null
+
+    def _input(self, columns: list[str]) -> Any:
+        import pandas as pd
+
+        if not all(map(self._plain_type, columns)):
+            return super()._input(columns)
+        arrays = {f"c{index}": self._series(column).to_numpy() for index, column in enumerate(columns)}
+        return pd.DataFrame(
+            {name: pd.Series(a, dtype=a.dtype, copy=False) for name, a in arrays.items()}, copy=False
+        )
+
+    def _cheapest_column(self) -> list[str]:
+        typed = (
+            name for name, dtype in zip(self.columns, self._frame.dtypes, strict=True) if dtype.kind != "O"
+        )
+        return [*typed, *self.columns][:1]
 
 
 class _LazyTable(DuckDBTable):
@@ -152,11 +212,11 @@ class _LazyTable(DuckDBTable):
     def _type(self, column: str) -> pa.DataType:
         return self._schema.field(column).type
 
-    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
+    def _input(self, columns: list[str]) -> Any:
         import polars as pl
 
         chosen = [pl.nth(self.columns.index(name)).alias(f"c{index}") for index, name in enumerate(columns)]
-        return _cursor().register("lazy", self._frame.select(chosen)).table("lazy")
+        return self._frame.select(chosen)
 
 
 class _RelationTable(DuckDBTable):
@@ -169,14 +229,20 @@ class _RelationTable(DuckDBTable):
     def _type(self, column: str) -> pa.DataType:
         return self._schema.field(column).type
 
-    def _relation(self, columns: list[str]) -> duckdb.DuckDBPyRelation:
-        return self._frame.project(", ".join(f"#{self.columns.index(name) + 1}" for name in columns))
+    def _input(self, columns: list[str]) -> Any:
+        chosen = (f"#{self.columns.index(name) + 1} AS c{index}" for index, name in enumerate(columns))
+        return self._frame.project(", ".join(chosen))
+
+    def _run(self, columns: list[str], statement: str) -> list[tuple[Any, ...]]:
+        return self._input(columns).query(_INPUT, statement).fetchall()
 
 
 def duckdb_table(frame: Any) -> DuckDBTable:
     if is_instance(frame, "duckdb", "DuckDBPyRelation"):
         return _RelationTable(frame)
-    return _LazyTable(frame) if is_instance(frame, "polars", "LazyFrame") else _InMemoryTable(frame)
+    if is_instance(frame, "pandas", "DataFrame"):
+        return _PandasTable(frame)
+    return _LazyTable(frame) if is_instance(frame, "polars", "LazyFrame") else _ArrowTable(frame)
 
 
 def arrow_kind(type_: pa.DataType) -> Kind:
@@ -213,10 +279,6 @@ def _parse(spark_sql: str) -> Any:
         if "\\" in like.expression.name and not isinstance(like.parent, exp.Escape):
             like.replace(exp.Escape(this=like.copy(), expression=exp.Literal.string("\\")))
     return tree
-
-
-def _cursor() -> duckdb.DuckDBPyConnection:
-    return _database(os.getpid()).cursor()
 
 
 @cache

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from dq_core.errors import ConfigError, DataError, DQError
@@ -130,7 +131,7 @@ def _aggregate(
     table: SqlTable, analyzers: Sequence[Analyzer], leading: list[str], now: str
 ) -> dict[Analyzer, _Aggregated]:
     results = {each: _Aggregated(each) for each in analyzers if isinstance(each, Aggregation)}
-    requests = {}
+    requests, group_name = {}, cache(_group_name)
     for analyzer, result in results.items():
         try:
             groups = map(Sql(table).category, analyzer.group_by)
@@ -147,7 +148,7 @@ def _aggregate(
             result.error = str(groups_found)
             continue
         for keys, found in groups_found.items():
-            name = _group_name(result.analyzer.group_by, keys[len(leading) :])
+            name = group_name(result.analyzer.group_by, keys[len(leading) :])
             result.found[keys[: len(leading)]][name] = found
     return dict(results.items())
 

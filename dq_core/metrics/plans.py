@@ -71,6 +71,9 @@ class Sql:
         """As a double, in which sums cannot overflow."""
         return self.filtered(f"CAST({self._typed(column, NUMBERS, 'numbers')} AS DOUBLE)")
 
+    def exact_number(self, column: str) -> str:
+        return self.filtered(self._typed(column, NUMBERS, "numbers"))
+
     def text(self, column: str) -> str:
         return self.filtered(f"CAST({self._typed(column, ('text',), 'text')} AS STRING)")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -26,6 +27,8 @@ PROFILED_ROWS = 5_000
 MOST_CATEGORIES = 20
 WATCHED_FOR = 5  # batches in which a metric cannot be measured, after which it is dropped
 
+_ONE_OF_MANY = 0.55
+_KEY = re.compile(r"(^|_)(id|key|no|number)$")
 _CALENDAR_PART = re.compile(
     r"(^|_)(year|yr|quarter|month|week|weekday|day|dow|date|dt|ds)($|_(of|key|id|num))"
 )
@@ -33,31 +36,30 @@ _CALENDAR_PART = re.compile(
 
 def suggest_checks(frame: Any, **options: Any) -> list[MetricCheck]:
     """The checks that :class:`SuggestedChecks` with these options finds for this frame, to read and edit."""
-    suggested = SuggestedChecks(**options)
-    return expand(suggested, profile(frame, suggested, None))
+    return expand(SuggestedChecks(**options), frame)
 
 
-def expand(suggested: SuggestedChecks, analyzers: Sequence[Analyzer]) -> list[MetricCheck]:
-    return [
-        # Completeness already reports a column without values.
-        MetricCheck(
-            analyzer, _strategy(analyzer, suggested.sensitivity), level=suggested.level, required=False
-        )
-        for analyzer in dict.fromkeys(analyzers)
-        if _allowed(analyzer, suggested)
-    ]
-
-
-def profile(frame: Any, suggested: SuggestedChecks, time: datetime | None) -> list[Analyzer]:
+def expand(
+    suggested: SuggestedChecks, frame: Any, time: datetime | None = None, earlier: Sequence[Analyzer] = ()
+) -> list[MetricCheck]:
+    """The checks for a batch at that time, given what ``earlier`` batches measured."""
     if frame is None:
         raise DataError("Suggested checks need a table.")
     table = wrap(frame)
-    analyzers: list[Analyzer] = [Size(), *map(Completeness, suggested.columns or ())]
     columns = [name for name in table.columns if _allowed(Completeness(name), suggested)]
     sample = table.sample(columns, PROFILED_ROWS, 0) if columns else pa.table({})
+    analyzers: list[Analyzer] = [Size()]
     for name in columns:
-        analyzers += [Completeness(name), *_for_column(name, sample[name].drop_null(), time)]
-    return analyzers
+        analyzers += [Completeness(name), *_for_column(name, sample[name].drop_null(), time, earlier)]
+    analyzers += [*map(Completeness, suggested.columns or ()), *earlier]
+    return [
+        # Completeness already reports a column without values.
+        MetricCheck(
+            each, _strategy(each, sample, suggested.sensitivity), level=suggested.level, required=False
+        )
+        for each in dict.fromkeys(analyzers)
+        if _allowed(each, suggested)
+    ]
 
 
 def watched(ledger: Ledger, time: datetime) -> list[Analyzer]:
@@ -85,39 +87,77 @@ def _allowed(analyzer: Analyzer, suggested: SuggestedChecks) -> bool:
     return not inputs & hidden and (suggested.columns is None or inputs <= set(suggested.columns))
 
 
-def _for_column(name: str, values: pa.ChunkedArray, time: datetime | None) -> Iterator[Analyzer]:
+def _for_column(
+    name: str, values: pa.ChunkedArray, time: datetime | None, earlier: Sequence[Analyzer]
+) -> Iterator[Analyzer]:
     kind = arrow_kind(values.type)
     if kind in ("null", "other") or not len(values):
         return
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
+    values = _plain(values)
     if kind in TIMES:
-        newest = pc.max(values).cast(pa.timestamp("us"), safe=False).value
-        if time and abs(np.datetime64(newest, "us") - instant(time)) < timedelta(days=32):
+        newest = np.datetime64(pc.max(values).cast(pa.timestamp("us"), safe=False).value, "us")
+        if time and abs(newest - instant(time)) < timedelta(days=32):
             yield Freshness(name)
         return
-    distinct = pc.count_distinct(values).as_py()
+    counts = pc.value_counts(values).field("counts").to_numpy()
     # One value per batch is the partition's key or a constant; neither has a distribution to follow.
-    if distinct == 1 or _restates_date(name, values):
+    if len(counts) == 1 or _restates_date(name, values):
         return
-    if distinct == len(values) >= 20 and kind in ("integer", "text"):
+    is_flag = kind in NUMBERS and len(counts) == 2 and set(values.unique().to_pylist()) == {0, 1}
+    shares, distinct = Histogram(name, max_detail_bins=2 * MOST_CATEGORIES), ApproxCountDistinct(name)
+    if len(counts) == len(values) >= 20 and _could_be_key(name, values):
         yield Uniqueness(name)
-    elif kind in NUMBERS:
+    elif kind in NUMBERS and not is_flag:
         yield Mean(name)
-    elif distinct <= min(MOST_CATEGORIES, len(values) / 5):
-        yield Histogram(name, max_detail_bins=2 * MOST_CATEGORIES)
-    else:
-        yield ApproxCountDistinct(name)
+    elif shares not in earlier and distinct not in earlier:
+        # Many values seen just once mean that there are many more to come.
+        closed = len(counts) <= MOST_CATEGORIES and (counts == 1).sum() <= max(1, len(values) / 100)
+        yield shares if closed and len(values) >= 5 * len(counts) else distinct
+
+
+def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In a type that Arrow's functions take."""
+    kind = arrow_kind(values.type)
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if kind in ("float", "decimal"):
+        values = values.cast(pa.float64())
+        return values.filter(pc.is_finite(values))
+    return values.cast(pa.large_string()) if kind == "text" else values
+
+
+def _could_be_key(name: str, values: pa.ChunkedArray) -> bool:
+    """Whether distinct values are an identifier, rather than amounts that happen not to repeat."""
+    if arrow_kind(values.type) != "integer":
+        return arrow_kind(values.type) == "text"
+    span = pc.max(values).as_py() - pc.min(values).as_py()
+    return span < len(values) ** 2 / 20 or span < 2 * len(values) or bool(_KEY.search(_words(name)))
 
 
 def _restates_date(name: str, values: pa.ChunkedArray) -> bool:
     if arrow_kind(values.type) == "text":
         return pc.all(pc.match_substring_regex(values[:100], r"^\d{4}[-/]\d\d([-/]\d\d|$)")).as_py()
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
-    return bool(_CALENDAR_PART.search(words)) and arrow_kind(values.type) == "integer"
+    return arrow_kind(values.type) == "integer" and bool(_CALENDAR_PART.search(_words(name)))
 
 
-def _strategy(analyzer: Analyzer, sensitivity: float) -> AutoStrategy:
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
+
+
+def _strategy(analyzer: Analyzer, sample: pa.Table, sensitivity: float) -> AutoStrategy:
+    """Dozens of metrics have dozens of chances of a false alarm, so all but the size get wider bands."""
+    if isinstance(analyzer, Size):
+        return AutoStrategy(sensitivity)
+    strategy = AutoStrategy(sensitivity * _ONE_OF_MANY)
     if isinstance(analyzer, Freshness):
-        return AutoStrategy(sensitivity, "up", min_change=timedelta(hours=18).total_seconds())
-    return AutoStrategy(sensitivity if isinstance(analyzer, Size) else sensitivity * 0.6)
+        return replace(strategy, direction="up", min_change=timedelta(hours=18).total_seconds())
+    if isinstance(analyzer, Histogram):
+        return replace(strategy, min_change=0.1 / sensitivity)
+    if isinstance(analyzer, Mean) and analyzer.column in sample.column_names:
+        values = sample[analyzer.column].drop_null()
+        if arrow_kind(values.type) in NUMBERS and len(numbers := _plain(values).to_numpy()):
+            # What the luck of the draw, or a few wild rows, can do to a mean.
+            with np.errstate(all="ignore"):
+                luck = float(np.nan_to_num(3 * numbers.std() / np.sqrt(len(numbers)), posinf=0))
+            return replace(strategy, min_change=luck / sensitivity, min_relative_change=0.02 / sensitivity)
+    return strategy

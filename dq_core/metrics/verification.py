@@ -105,12 +105,10 @@ class _Run:
         """The plain checks that each check stands for."""
 
         def suggest(check: SuggestedChecks) -> list[MetricCheck]:
-            analyzers = suggestions.profile(frame, check, key.time if key else None)
-            if key:
-                analyzers += suggestions.watched(
-                    self.ledgers.get(key.tags_text, key.time, self._batches), key.time
-                )
-            return suggestions.expand(check, analyzers)
+            if key is None:
+                return suggestions.expand(check, frame)
+            ledger = self.ledgers.get(key.tags_text, key.time, self._batches)
+            return suggestions.expand(check, frame, key.time, suggestions.watched(ledger, key.time))
 
         return [[check] if isinstance(check, MetricCheck) else suggest(check) for check in self.checks]
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -116,6 +117,7 @@ class DeltaLog:
             _logger.info("Did not compact %s: %s", self.location, error)
 
     def _open(self) -> DeltaTable | None:
+        _refuse_unsupported(self.location)
         if not self._remote and not Path(self.location, "_delta_log").exists():
             return None
         try:
@@ -183,6 +185,7 @@ class DeltaLog:
 
 def read_table(location: str, storage_options: Mapping[str, str] | None = None) -> pa.Table:
     """The whole of a user's own Delta table."""
+    _refuse_unsupported(location)
     with _explained("read", location):
         rows = pa.table(DeltaTable(location, storage_options=_options(location, storage_options)).scan())
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
@@ -195,6 +198,15 @@ def object_store(location: str, storage_options: Mapping[str, str] | None = None
     from pyarrow.fs import PyFileSystem
 
     return PyFileSystem(DeltaStorageHandler(location, _options(location, storage_options)))
+
+
+def _refuse_unsupported(location: str) -> None:
+    """delta-rs panics on these."""
+    if found := re.search(r"[\[\]|^]", location if "://" not in location else ""):
+        raise StoreError(
+            f"A Delta table's path cannot hold {found[0]!r}, as {location} does. "
+            "Choose another folder; for the default stores, set DQ_HOME."
+        )
 
 
 def _options(location: str, given: Mapping[str, str] | None) -> dict[str, str] | None:

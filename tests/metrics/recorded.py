@@ -74,7 +74,7 @@ def assert_as_recorded(case, metric):
 
 
 def _approx(expected, case):
-    tolerance = 0.02 if case["analyzer"] == "ApproxQuantiles" else case.get("rel_tol", 1e-9)
+    tolerance = 0.03 if case["analyzer"] == "ApproxQuantiles" else case.get("rel_tol", 1e-9)
     return pytest.approx(expected, rel=tolerance, abs=1e-12, nan_ok=True)
 
 

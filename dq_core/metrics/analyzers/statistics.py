@@ -12,28 +12,28 @@ from dq_core.metrics.plans import Plan, Quantiles, Sql
 
 
 class _Statistic(ColumnAnalyzer):
-    aggregate: ClassVar[str]
+    aggregate: ClassVar[str]  # {0} is the column as doubles, {1} as it is
 
     def plan(self, sql: Sql) -> Plan:
-        return Plan([self.aggregate.format(sql.number(self.column))])
+        return Plan([self.aggregate.format(sql.number(self.column), sql.exact_number(self.column))])
 
 
 class Minimum(_Statistic):
     """The least value."""
 
-    aggregate = "min({0})"
+    aggregate = "min({1})"
 
 
 class Maximum(_Statistic):
     """The greatest value."""
 
-    aggregate = "max({0})"
+    aggregate = "max({1})"
 
 
 class Range(_Statistic):
     """The greatest value less the least."""
 
-    aggregate = "max({0}) - min({0})"
+    aggregate = "CAST(max({1}) AS DOUBLE) - CAST(min({1}) AS DOUBLE)"
 
 
 class Sum(_Statistic):

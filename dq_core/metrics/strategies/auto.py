@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 FEWEST_POINTS = 3  # from here on, gross changes are caught
 ENOUGH_POINTS = 7
 TRIVIAL = 0.01
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,17 @@ class AutoStrategy:
         usual = next(judgements)
         found = next((each for each in chain([usual], judgements) if each.status == "ok"), usual)
         if found.status == "ok" and len(history) < ENOUGH_POINTS:
-            return replace(found, status="not_evaluated", note=Judgement.warming_up(len(history), ENOUGH_POINTS).note)
+            return replace(
+                found, status="not_evaluated", note=Judgement.warming_up(len(history), ENOUGH_POINTS).note
+            )
         return found
 
     def _bounds(self, band: Band, history: History, calendar: Calendar) -> tuple[float, float, float]:
         """The expected value and its bounds, after the options and what the kind of number implies."""
         values = history.values
-        counts = history.unit == "count" or (history.unit == "number" and values.min() >= 0 and not (values % 1).any())
+        counts = history.unit == "count" or (
+            history.unit == "number" and values.min() >= 0 and not (values % 1).any()
+        )
         least, most = (0, 1) if history.unit == "share" else (0, OPEN) if counts else (-OPEN, OPEN)
         expected = min(max(band.expected, least), most)
         down, up = band.expected - band.lower, band.upper - band.expected
@@ -94,7 +97,6 @@ class AutoStrategy:
             ignored = 0 if band.growth and counts else TRIVIAL * abs(expected) / max(self.sensitivity, 1)
         else:
             ignored = max(self.min_change or 0, (self.min_relative_change or 0) * abs(expected))
-        ignored = max(ignored, _ROUNDING * abs(values[-9:]).max())
         lower = -OPEN if self.direction == "up" else max(expected - max(down, ignored), least)
         upper = OPEN if self.direction == "down" else min(expected + max(up, ignored), most)
         return expected, lower, upper

@@ -12,8 +12,11 @@ import numpy as np
 
 from dq_core.metrics.strategies import noise
 from dq_core.metrics.strategies.forecasts import Calendar, best_forecast, median, quantile
-from dq_core.metrics.strategies.noise import P
 from dq_core.metrics.strategies.protocol import History
+
+ERRORS = 200  # the noise comes from this many of the latest errors, or two weeks of them
+_PRECEDENT = 0.6  # how wide a precedent's band is, beside the usual one
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,19 @@ class _Level:
         self._positive = not additive and quantile(values, 0.02) >= 0 and values.max() > 0
         self._offset = 0.0
         if self._positive:  # the offset keeps zeros, and noise near them, finite under the logarithm
-            self._offset = P["off"] * (quantile(values[-200:], 0.75) or abs(values).mean())
+            self._offset = 0.2 * (quantile(values[-200:], 0.75) or abs(values).mean())
             values = np.log(np.maximum(values, 0) + self._offset)
         self._series = values
         self._forecast = best_forecast(values, calendar, run)
 
-        recent = slice(-max(P["N"], int(14 / calendar.spacing)), None)
+        recent = slice(-max(ERRORS, int(14 / calendar.spacing)), None)
         self._fitted = self._forecast.values + _carried_over(values - self._forecast.values[:-1], recent)
         self._errors = values - self._fitted[:-1]
         known = np.flatnonzero(~np.isnan(self._errors))[recent]
         shifted = self._shifted(self._fitted)
-        self._noise = noise.estimate(self._shifted(values[known]), shifted[known], shifted[-1], self._positive)
+        self._noise = noise.estimate(
+            self._shifted(values[known]), shifted[known], shifted[-1], self._positive
+        )
 
     @property
     def forecasts(self) -> np.ndarray:
@@ -77,14 +82,16 @@ class _Level:
         for level in levels[-2 * self._run :][self._history.accepted[-2 * self._run :]]:
             yield self._band(level + season, "That goes by a value that a person accepted.")
         if not forecast.trend:
-            yield self._band(median(levels[-4 * self._run - 1 :]) + season, "It is back at its earlier level.", P["pw"] * P["back"])
+            yield self._band(
+                median(levels[-4 * self._run - 1 :]) + season, "It is back at its earlier level.", _PRECEDENT
+            )
         for name, places in self._calendar.seasons.items():
             alike = self._series[places[:-1] == places[-1]]
             if len(alike) <= 2:  # too few cycles for the season to have proved itself
                 yield from (self._band(each, f"It was so at this {name} before.") for each in alike)
         for point in self._calendar.a_year_ago():
             if self._history.values[point] and not np.isnan(self._errors[point]):
-                yield self._band(centre + self._errors[point], "It was so a year ago.", P["pw"])
+                yield self._band(centre + self._errors[point], "It was so a year ago.", _PRECEDENT)
 
     def _monthly(self, usual: Band) -> Iterator[tuple[Band, bool]]:
         """Bands for a day that stood out in two of the last three months, and whether it did in all."""
@@ -94,13 +101,17 @@ class _Level:
             repeated = self._shifted(centre + errors) - self._offset
             for outside in (repeated < usual.lower, repeated > usual.upper):
                 if np.count_nonzero(outside) >= 2:
-                    band = self._band(centre + errors[outside].mean(), "That allows for the day of the month.", 1.5)
+                    band = self._band(
+                        centre + errors[outside].mean(), "That allows for the day of the month.", 1.5
+                    )
                     yield band, np.count_nonzero(outside) == 3
 
     def _band(self, centre: float, note: str, stretch: float = 1.0) -> Band:
         expected = self._shifted(centre)
         lower, upper = self._noise.ends(expected, stretch)
-        return Band(expected - self._offset, lower - self._offset, upper - self._offset, note)
+        offset, rounding = self._offset, _ROUNDING * abs(expected)
+        expected = expected - offset if abs(expected - offset) > rounding else 0.0
+        return Band(expected, lower - offset - rounding, upper - offset + rounding, note)
 
     def _shifted(self, series: np.ndarray) -> np.ndarray:
         """Back from the logarithm, but with the offset still in."""
@@ -133,7 +144,10 @@ def _growing(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
         sound |= history.accepted[-width:]
         *_, previous, last = [median(projected), *projected[sound]]
         # After a missed run, the next one may or may not make up for it.
-        for base, missed in [(last, int(np.argmax(sound[::-1]))), *([(previous, 0)] if last < previous - reach else [])]:
+        for base, missed in [
+            (last, int(np.argmax(sound[::-1]))),
+            *([(previous, 0)] if last < previous - reach else []),
+        ]:
             slack = reach * (1 + missed)
             yield Band(
                 base + step.expected * gaps[-1],

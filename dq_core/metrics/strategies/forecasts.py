@@ -37,7 +37,9 @@ class Calendar:
 
     def a_year_ago(self) -> np.ndarray:
         """The points on the same date, or the same weekday, of last year."""
-        return np.flatnonzero(abs(self.days + 364.8) < (max(1.3, self.spacing / 2) if self.spacing > 0.9 else 0))
+        return np.flatnonzero(
+            abs(self.days + 364.8) < (max(1.3, self.spacing / 2) if self.spacing > 0.9 else 0)
+        )
 
     def same_day_of_month(self) -> Iterator[np.ndarray]:
         """Earlier points on today's day of the month: from its start or end, in days or working days."""
@@ -46,7 +48,10 @@ class Calendar:
         months, dates = (self.times[-100:].astype(f"datetime64[{unit}]") for unit in "MD")
         working = np.is_busday(dates)
         for edge in (months.astype(dates.dtype), (months + 1).astype(dates.dtype)):
-            ways = [dates - edge, *([np.where(working, np.busday_count(edge, dates), 99)] if working[-1] else [])]
+            ways = [
+                dates - edge,
+                *([np.where(working, np.busday_count(edge, dates), 99)] if working[-1] else []),
+            ]
             yield from (np.flatnonzero(day[:-1] == day[-1]) + len(self.times) - len(dates) for day in ways)
 
     def first_weekend(self) -> bool:
