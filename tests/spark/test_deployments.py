@@ -35,5 +35,5 @@ def test_a_worker_without_the_package_says_so(spark, model, spark_orders, tmp_pa
     python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S -P "$@"\n')
     python.chmod(0o755)
     monkeypatch.setattr(spark.sparkContext, "pythonExec", str(python))
-    with pytest.raises(PythonException, match="no module 'dq_core'. Install .* dagster-dq on every worker"):
+    with pytest.raises(PythonException, match=r"no module 'dq_core'. Install .* dagster-dq on every worker"):
         model.score(spark_orders).collect()
