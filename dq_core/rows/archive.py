@@ -25,14 +25,35 @@ DOCUMENT = "model.json"
 
 
 def _stored_classes() -> dict[str, type]:
-    from dq_core.rows import calendar, calibration, detectors, drift, expectations, forest, linear, model
-    from dq_core.rows import neighbours, profile, rarity, schema, segments, settings, tail, trend
+    from dq_core.rows import (
+        calendar,
+        calibration,
+        detectors,
+        drift,
+        expectations,
+        forest,
+        linear,
+        model,
+        neighbours,
+        profile,
+        rarity,
+        schema,
+        segments,
+        settings,
+        tail,
+        trend,
+    )
 
     classes: list[type] = [model.RowModel, settings.TrainingSettings, segments.Segments]
     classes += [schema.Schema, schema.Field, calendar.Restatement, profile.Profile, trend.Period]
     classes += [calibration.Calibrated, tail.Tail, detectors.ForestDetector, detectors.AutoDetector]
     classes += [forest.Forest, neighbours.Neighbours, rarity.Rarity, rarity.NumberShape]
-    classes += [expectations.Expectations, expectations.NumberModel, expectations.ClassModel]
+    classes += [
+        expectations.Expectations,
+        expectations.NumberModel,
+        expectations.ClassModel,
+        expectations.Context,
+    ]
     classes += [linear.Terms, linear.Scale, linear.Line, drift.Baselines, drift.Baseline]
     return {one.__name__: one for one in classes}
 

@@ -21,10 +21,10 @@ class Association:
             if np.ptp(inputs[source]) > 0
         }
 
-    def predictors(self, target: int, values: np.ndarray, rows: np.ndarray) -> list[int]:
-        return self.class_predictors(target, _binned(values), rows)
+    def for_numbers(self, target: int, values: np.ndarray, rows: np.ndarray) -> list[int]:
+        return self.for_classes(target, _binned(values[:ROWS]), rows)
 
-    def class_predictors(self, target: int, classes: np.ndarray, rows: np.ndarray) -> list[int]:
+    def for_classes(self, target: int, classes: np.ndarray, rows: np.ndarray) -> list[int]:
         """Inputs of other columns, best first; none if none stands out from chance."""
         column_of = self._profile.schema.column_of_field[self._profile.field_of_input]
         strength = {
@@ -36,20 +36,27 @@ class Association:
         return ranked if ranked and strength[ranked[0]] > 4 else []
 
 
+def most_important(importance: np.ndarray) -> tuple[int, ...]:
+    """The one or two fields worth naming in a reason."""
+    order = np.argsort(-importance, kind="stable")[:2]
+    return tuple(int(one) for one in order if importance[one] > max(0.02, 0.25 * importance.max()))
+
+
+def cross_count(first: np.ndarray, height: int, second: np.ndarray, width: int) -> np.ndarray:
+    return np.bincount(first * width + second, minlength=height * width).reshape(height, width)
+
+
 def _binned(values: np.ndarray) -> np.ndarray:
-    edges = np.unique(np.quantile(values[:ROWS], np.linspace(0, 1, BINS + 1)))
-    # Two searches give a value that fills a bin, such as zero, a bin of its own.
-    return (
-        np.searchsorted(edges[:-1], values, "left")
-        if len(edges) > 3
-        else np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
-    )
+    edges = np.unique(np.quantile(values[:ROWS], np.linspace(0, 1, BINS + 1)[1:-1]))
+    if len(edges) > 3:
+        return np.searchsorted(edges, values)
+    # A value that most rows hold, such as zero, gets a bin of its own.
+    return np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
 
 
 def _dependence(first: np.ndarray, second: np.ndarray) -> float:
-    """The G statistic, in standard deviations above what independence gives."""
-    width = second.max() + 1
-    table = np.bincount(first * width + second, minlength=(first.max() + 1) * width).reshape(-1, width)
+    """Chi-squared, in standard deviations above what independence gives."""
+    table = cross_count(first, first.max() + 1, second, second.max() + 1)
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(first)
     freedom = max((table.shape[0] - 1) * (table.shape[1] - 1), 1)

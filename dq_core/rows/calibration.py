@@ -1,21 +1,23 @@
 """Fitting one detector, and learning from held-out rows what its raw scores mean."""
 
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 import numpy as np
 
 from dq_core.rows.detectors import AutoDetector, Detector, ForestDetector, blend, row_views
 from dq_core.rows.forest import Forest, fit_forest
 from dq_core.rows.neighbours import fit_neighbours
-from dq_core.rows.profile import Prepared, fit_profile
+from dq_core.rows.profile import Prepared, Profile, fit_profile
 from dq_core.rows.rarity import fit_rarity
-from dq_core.rows.schema import Kind, Schema
+from dq_core.rows.schema import Schema
 from dq_core.rows.settings import TrainingSettings
 from dq_core.rows.tail import Tail, fit_tail
 
 HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT = 40_000
 MOST_FITTED = 30_000  # for trees and clusters; ranges and categories come from the whole sample
+FEW_ROWS = 4_000
 DIRT_LOG_ODDS = 11.0
 MOST_DIRT = 0.05
 
@@ -59,7 +61,9 @@ def fit_calibrated(schema: Schema, values: np.ndarray, settings: TrainingSetting
         tail = fit_tail(detector.raw_scores(held_out, members), knots=300, slopes=(10, 500))
         return Calibrated(detector, tail, 0.0)
 
-    auto, raw = _fit_auto(forest, values, known, held_out, members, settings.seed)
+    # These fits are too small to gain from threads, which also make their rounding vary.
+    with _one_thread():
+        auto, raw = _fit_auto(forest, values, known, held_out, members, settings.seed)
     limit = max(DIRT_LOG_ODDS, np.quantile(raw, 1 - MOST_DIRT))
     good = raw[raw <= limit]
     return Calibrated(auto, fit_tail(good, knots=300, slopes=(0.7, 2.0)), 1 - len(good) / len(raw))
@@ -69,27 +73,21 @@ def _fit_auto(
     forest: Forest, values: np.ndarray, known: Prepared, held_out: Prepared, members: np.ndarray, seed: int
 ) -> tuple[AutoDetector, np.ndarray]:
     """The detector, and the raw scores of the held-out rows."""
-    from threadpoolctl import threadpool_limits
-
     from dq_core.rows.expectation_fitting import fit_expectations
 
-    profile = forest.profile
-    rarity = fit_rarity(profile, profile.prepare(values))
-    clean = ~profile.out_of_range(known).any(axis=0)
-    if clean.mean() > 0.5:
-        known = profile.prepare(known.values[:, clean])
-    # These fits are too small to gain from threads, which also make their rounding vary.
-    with threadpool_limits(1):
-        expectations = fit_expectations(rarity, known, held_out, seed)
-        neighbours = (
-            fit_neighbours(profile, known.inputs, bent=True, centres=512, seed=seed),
-            fit_neighbours(profile, known.inputs, bent=False, centres=256, seed=seed),
-        )
+    profile, everything = forest.profile, forest.profile.prepare(values)
+    rarity = fit_rarity(profile, everything)
+    known = _without_dirt(profile, known)
+    expectations = fit_expectations(rarity, known, held_out, seed)
+    neighbours = fit_neighbours(profile, known.inputs, seed)
     given, surprise = expectations.odds(held_out)
     views = row_views(neighbours, held_out, members, surprise)
     slopes = ((10, 100), (2, 12), (1, 6), (2, 20))
     tails = tuple(fit_tail(view, knots=60, slopes=limits) for view, limits in zip(views, slopes, strict=True))
     row_tail = fit_tail(blend(tails, views), knots=60, slopes=(0.7, 1.5))
+    if len(known) < FEW_ROWS:
+        # A small table cannot spare its held-out rows. This errs towards flagging fewer.
+        neighbours = fit_neighbours(profile, _without_dirt(profile, everything).inputs, seed)
     detector = AutoDetector(forest, rarity, expectations, neighbours, tails, row_tail)
 
     # A held-out row must not vouch for its own range or category.
@@ -97,6 +95,18 @@ def _fit_auto(
     unseen = fit_profile(profile.schema, others)
     own = fit_rarity(unseen, unseen.prepare(others)).odds(unseen.prepare(held_out.values))
     return detector, detector.combine(own + given, views)
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    import sklearn.cluster  # noqa: F401  The limit holds only for libraries that are loaded.
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
+
+
+def _without_dirt(profile: Profile, batch: Prepared) -> Prepared:
+    clean = ~profile.out_of_range(batch).any(axis=0)
+    return profile.prepare(batch.values.compress(clean, axis=1)) if clean.mean() > 0.5 else batch
 
 
 def _blur_utc_hours(schema: Schema, values: np.ndarray, seed: int) -> np.ndarray:

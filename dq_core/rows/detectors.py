@@ -8,13 +8,11 @@ from dq_core.rows.expectations import Expectations
 from dq_core.rows.forest import Forest
 from dq_core.rows.neighbours import Neighbours
 from dq_core.rows.profile import Prepared, Profile
-from dq_core.rows.rarity import Rarity
+from dq_core.rows.rarity import Rarity, soften
 from dq_core.rows.tail import Tail
 
-# How far the whole row is from the good rows: by forest, by neighbours, and by summed surprise.
+# Views of how far a whole row is from the good ones: the forest, two distances, summed surprise.
 VIEW_WEIGHTS = (0.08, 0.45, 0.24, 0.23)
-ROW_WEIGHT, ROW_POWER, ROW_CEILING = 20.0, 0.25, 12.0
-POWER = 2.0
 SUSPECTS = 3
 
 
@@ -39,7 +37,7 @@ class ForestDetector:
 
 @dataclass(frozen=True)
 class AutoDetector:
-    """The odds against each cell, by itself and given its row, plus the odds against the whole row."""
+    """The odds against each cell, by itself and given its row, and the odds against the whole row."""
 
     forest: Forest
     rarity: Rarity
@@ -57,12 +55,9 @@ class AutoDetector:
         views = row_views(self.neighbours, batch, member_scores, surprise)
         return self.combine(self.rarity.odds(batch) + given, views)
 
-    def combine(self, odds: np.ndarray, views: list[np.ndarray]) -> np.ndarray:
-        return np.log(ordered_sum(odds**POWER) + self.row_odds(views) ** POWER) / POWER
-
-    def row_odds(self, views: list[np.ndarray]) -> np.ndarray:
-        surprise = self.row_tail(blend(self.view_tails, views))
-        return ROW_WEIGHT * np.exp(ROW_POWER * ROW_CEILING * np.log1p(surprise / ROW_CEILING))
+    def combine(self, cell_odds: np.ndarray, views: list[np.ndarray]) -> np.ndarray:
+        """Nearly the larger of the two odds, as a log."""
+        return np.log(ordered_sum(cell_odds) ** 2 + self._row_odds(views) ** 2) / 2
 
     def blame(self, batch: Prepared) -> np.ndarray:
         """Fields by rows: the evidence against each, less what the field most to blame explains.
@@ -70,35 +65,43 @@ class AutoDetector:
         One bad cell makes the cells that depend on it look wrong too. The culprit is the suspect
         that, once given its expected value, leaves the rest of the row in order.
         """
-        rows = np.arange(len(batch))
         own, (given, surprise) = self.rarity.odds(batch), self.expectations.odds(batch)
-        views = row_views(self.neighbours, batch, self.forest.member_scores(batch.inputs), surprise)
-        offsets = np.zeros_like(own)
-        offsets[self.neighbours[-1].fields] = self.neighbours[-1].offsets(batch.inputs)
-        odds = own + given
-        odds += (
-            self.row_odds(views) * offsets / (ordered_sum(offsets) + 1e-9) * (odds.max(axis=0) < 100) + 1e-9
-        )
-
+        odds = own + given + self._shared_row_odds(batch, surprise, own + given)
         suspicion = np.log(np.minimum(odds, 1e5)) + np.log1p(own)
         suspects = np.argsort(-suspicion - 1e-3 * np.log(odds), axis=0, kind="stable")[:SUSPECTS]
-        expected = self.expectations.expected_values(batch)
-        best, culprit, evidence = np.full(len(batch), -np.inf), suspects[0].copy(), np.zeros_like(odds)
-        for suspect in suspects:
-            repaired = batch.values.copy()
-            repaired[suspect, rows] = expected[suspect, rows]
-            left = np.minimum(own + self.expectations.odds(self.profile.prepare(repaired))[0], odds)
-            left[suspect, rows] = 0
-            guilt = suspicion[suspect, rows] - np.log(ordered_sum(left) + 10)
-            better = guilt > best
-            best[better], culprit[better], evidence[:, better] = (
-                guilt[better],
-                suspect[better],
-                left[:, better],
-            )
-        evidence = np.log(np.maximum(evidence, 1))
-        evidence[culprit, rows] = np.maximum(np.log1p(odds[culprit, rows]), 1.05 * evidence.max(axis=0))
+
+        rows, tried = np.arange(len(batch)), np.arange(suspects.size)
+        fields, tried_rows = suspects.ravel(), np.tile(rows, len(suspects))
+        repaired = batch.values[:, tried_rows]
+        repaired[fields, tried] = self.expectations.expected_values(batch)[fields, tried_rows]
+        left = own[:, tried_rows] + self.expectations.odds(self.profile.prepare(repaired))[0]
+        left = np.minimum(left, odds[:, tried_rows])
+        left[fields, tried] = 0
+        guilt = suspicion[fields, tried_rows] - np.log(ordered_sum(left) + 10)
+        best = guilt.reshape(suspects.shape).argmax(axis=0) * len(batch) + rows
+
+        evidence, culprits = np.log(np.maximum(left[:, best], 1)), fields[best]
+        evidence[culprits, rows] = np.maximum(np.log1p(odds[culprits, rows]), 1.05 * evidence.max(axis=0))
         return evidence
+
+    def _row_odds(self, views: list[np.ndarray]) -> np.ndarray:
+        """They start above the noise of ordinary cells, so that the whole row ranks ordinary rows,
+        and rise slowly, so that a bad cell outranks a row that is merely rare."""
+        surprise = self.row_tail(blend(self.view_tails, views))
+        noise = 1 + 10 * np.sqrt(len(self.expectations.numbers))
+        return noise * np.sqrt(1 + surprise) + np.exp(soften(surprise) / 2)
+
+    def _shared_row_odds(self, batch: Prepared, surprise: np.ndarray, cell_odds: np.ndarray) -> np.ndarray:
+        """Where no cell stands out, each number answers for its part of the row's distance."""
+        shared = np.full(cell_odds.shape, 1e-9)
+        if len(rows := np.flatnonzero(cell_odds.max(axis=0) < 50)):
+            batch = self.profile.prepare(batch.values[:, rows])
+            members = self.forest.member_scores(batch.inputs)
+            row_odds = self._row_odds(row_views(self.neighbours, batch, members, surprise[rows]))
+            offsets = self.neighbours[-1].offsets(batch.inputs)
+            shares = offsets / (ordered_sum(offsets) + 1e-9)
+            shared[np.ix_(self.neighbours[-1].fields, rows)] += row_odds * shares
+        return shared
 
 
 Detector = ForestDetector | AutoDetector
@@ -107,17 +110,13 @@ Detector = ForestDetector | AutoDetector
 def row_views(
     neighbours: tuple[Neighbours, ...], batch: Prepared, member_scores: np.ndarray, surprise: np.ndarray
 ) -> list[np.ndarray]:
-    return [
-        ordered_sum(member_scores) / len(member_scores),
-        *(one.distance(batch.inputs) for one in neighbours),
-        np.log1p(surprise),
-    ]
+    forest_score = ordered_sum(member_scores) / len(member_scores)
+    return [forest_score, *(one.distance(batch.inputs) for one in neighbours), np.log1p(surprise)]
 
 
 def blend(tails: tuple[Tail, ...], views: list[np.ndarray]) -> np.ndarray:
-    return ordered_sum(
-        np.array([w * tail(view) for w, tail, view in zip(VIEW_WEIGHTS, tails, views, strict=True)])
-    )
+    parts = zip(VIEW_WEIGHTS, tails, views, strict=True)
+    return ordered_sum(np.array([weight * tail(view) for weight, tail, view in parts]))
 
 
 def ordered_sum(matrix: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def _candidate(name: str, array: pa.Array, insisted: bool) -> _Candidate:
         return _Candidate(Field(name, Kind.TIME, zone=zone), cells.read_times(name, array, zone))
     if pa.types.is_boolean(kind):
         return _Candidate(Field(name, Kind.BOOLEAN), cells.read_numbers(name, array))
-    if cells.is_number(kind) or pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+    if cells.is_number(kind) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)):
         return _number_candidate(name, array, insisted)
     if insisted:
         raise DataError(f"Column {name!r} has the type {kind}, which cannot be modelled. Flatten or drop it.")

@@ -12,9 +12,9 @@ from dq_core.rows.rarity import soften
 from dq_core.rows.tail import Tail
 from dq_core.trees import TreeBank
 
-NUMBER_WEIGHT = 0.3
-CLASS_WEIGHT = 1.0
-MATERIAL, MATERIAL_POWER = 1.0, 1.0
+# The odds are tempered and weighted to agree with each other on faults planted in real tables.
+NUMBER_WEIGHT, NUMBER_TEMPER = 0.3, 0.9
+CLASS_WEIGHT = 3.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,29 @@ class NumberModel:
 
 
 @dataclass(frozen=True)
+class Context:
+    """Class counts for each combination of one or two categories, such as a route's carriers.
+
+    Trees blur a category with many values; this remembers it exactly.
+    """
+
+    inputs: tuple[int, ...]
+    row_of_codes: np.ndarray  # an axis for each input; row 0 is for combinations never seen
+    counts: np.ndarray  # rows by classes
+    weight: float  # of the trees' opinion, in rows
+
+    def rows(self, inputs: np.ndarray) -> np.ndarray:
+        return self.row_of_codes[tuple(inputs[list(self.inputs)].astype(np.intp))]
+
+    def refine(self, shares: np.ndarray, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return (self.counts[rows, classes] + self.weight * shares) / (self._totals[rows] + self.weight)
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return self.counts.sum(axis=1)
+
+
+@dataclass(frozen=True)
 class ClassModel:
     """Trees whose leaves hold the share of each class: a category, a null flag or a small code."""
 
@@ -56,6 +79,7 @@ class ClassModel:
     first_tree: int
     shares: np.ndarray  # trees by leaves by classes
     overall: np.ndarray
+    context: Context | None
 
     @property
     def is_for_nulls(self) -> bool:
@@ -67,10 +91,15 @@ class ClassModel:
     def leaves(self, predicted: np.ndarray) -> np.ndarray:
         return predicted[self.first_tree : self.first_tree + len(self.shares)].astype(np.intp)
 
-    def all_shares(self, predicted: np.ndarray) -> np.ndarray:
+    def all_shares(self, inputs: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Rows by classes."""
         by_tree = zip(self.shares, self.leaves(predicted), strict=True)
-        return sum(shares[leaves] for shares, leaves in by_tree) / len(self.shares)
+        shares = sum(shares[leaves] for shares, leaves in by_tree) / len(self.shares)
+        if self.context:
+            return self.context.refine(
+                shares, self.context.rows(inputs)[:, None], np.arange(len(self.values))
+            )
+        return shares
 
     def odds(self, inputs: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         classes = self.classes(inputs)
@@ -79,7 +108,10 @@ class ClassModel:
         total = np.zeros(len(classes))
         for share in self.shares.take(cells, mode="clip"):
             total += share
-        return self.overall[classes] * trees / total
+        shares = total / trees
+        if self.context:
+            shares = self.context.refine(shares, self.context.rows(inputs), classes)
+        return self.overall[classes] / shares
 
 
 @dataclass(frozen=True)
@@ -135,7 +167,7 @@ class Expectations:
             total += model.tightness * surprise
             # A faulty value is seldom close to the right one, so a small error counts for less.
             odds[model.field] = (
-                np.exp(surprise) * np.minimum(np.abs(error) / MATERIAL, 1) ** MATERIAL_POWER * NUMBER_WEIGHT
+                NUMBER_WEIGHT * np.exp(NUMBER_TEMPER * surprise) * np.minimum(np.abs(error), 1)
             )
         for classifier in self.classes:
             class_odds = classifier.odds(batch.inputs, predicted) * CLASS_WEIGHT
@@ -154,7 +186,7 @@ class Expectations:
                 estimate.expected
             )
         for classifier in self.classes:
-            likeliest = classifier.all_shares(predicted).argmax(axis=1)
+            likeliest = classifier.all_shares(batch.inputs, predicted).argmax(axis=1)
             if classifier.is_for_nulls:
                 expected[classifier.field, likeliest == 1] = np.nan
             else:

@@ -12,6 +12,8 @@ import numpy as np
 from dq_core.rows.profile import LARGEST, Prepared, Profile
 
 MOST_TERMS = 12
+MOST_PAIRED = 80
+PAIR_GAIN = 0.1
 PAIRED_TERMS = 4
 NO_PAIRS = np.zeros((0, 2), int)
 FIT_ROWS = 4_000
@@ -92,12 +94,13 @@ def _parts(
 
 def fit_terms(profile: Profile, batch: Prepared) -> Terms:
     scales = []
-    for field in profile.numeric:
+    hours = [index for index, field in enumerate(profile.schema.fields) if field.cycle == "hour"]
+    for field in [*profile.numeric, *hours]:
         values = batch.values[field, usable_rows(profile, batch, field)]
         if len(values) < 20 or np.ptp(values) == 0:
             continue
         scales.append(Scale(field, None, float(values.mean()), float(values.std())))
-        if len(np.unique(values)) > 5:
+        if field not in hours and len(np.unique(values)) > 5:
             sizes = np.abs(values[values != 0])
             knee = float(sizes.min() / 100 if values.min() > 0 else np.quantile(sizes, 0.25))
             bent = np.arcsinh(values / knee)
@@ -144,12 +147,23 @@ def _select(candidates: np.ndarray, target: np.ndarray, least_gain: float = 0.00
         gains = np.where(lengths > negligible, (candidates @ left) ** 2 / np.maximum(lengths, 1e-300), 0)
         best = int(gains.argmax())
         if gains[best] < least_gain * (left @ left):
-            break
+            usable = np.flatnonzero(lengths > negligible)[:MOST_PAIRED]
+            first = _first_of_pair(candidates[usable] / np.sqrt(lengths[usable, None]), left)
+            if first is None:
+                break
+            best = int(usable[first])
         chosen.append(best)
         direction = candidates[best] / np.sqrt(lengths[best])
         left = left - (left @ direction) * direction
         candidates = candidates - np.outer(candidates @ direction, direction)
     return chosen
+
+
+def _first_of_pair(units: np.ndarray, target: np.ndarray) -> int | None:
+    """Revenue and cost may each say nothing about profit, and together say everything."""
+    overlap, along = units @ units.T, units @ target
+    gains = (along[None, :] - overlap * along[:, None]) ** 2 / np.maximum(1 - overlap**2, 1e-6)
+    return int(gains.max(axis=1).argmax()) if gains.max(initial=0) > 0.5 * (target @ target) else None
 
 
 def _select_pairs(terms: Terms, matrix: np.ndarray, target: int, chosen: np.ndarray) -> np.ndarray:
@@ -163,9 +177,6 @@ def _select_pairs(terms: Terms, matrix: np.ndarray, target: int, chosen: np.ndar
     wanted = np.vstack([matrix[target], matrix[pairs[:, 0]] * matrix[pairs[:, 1]]]).T
     left = (wanted - design @ np.linalg.lstsq(design, wanted)[0]).T
     return pairs[_select(left[1:], left[0], PAIR_GAIN)]
-
-
-PAIR_GAIN = 0.1
 
 
 def _robust_fit(

@@ -40,9 +40,13 @@ class Neighbours:
         return points if self.knees is None else np.arcsinh(points / self.knees) * self.weights
 
 
-def fit_neighbours(
-    profile: Profile, inputs: np.ndarray, *, bent: bool, centres: int, seed: int
-) -> Neighbours:
+def fit_neighbours(profile: Profile, inputs: np.ndarray, seed: int) -> tuple[Neighbours, ...]:
+    return _fit(profile, inputs, seed, bent=True, centres=512), _fit(
+        profile, inputs, seed, bent=False, centres=256
+    )
+
+
+def _fit(profile: Profile, inputs: np.ndarray, seed: int, *, bent: bool, centres: int) -> Neighbours:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
@@ -50,7 +54,7 @@ def fit_neighbours(
     knees, weights = None, np.ones((len(fields), 1), np.float32)
     if bent:
         usual = np.quantile(np.abs(inputs[fields]), 0.7, axis=1, keepdims=True).astype(np.float32)
-        knees = KNEE * np.where(usual > 0.02, usual, 1)
+        knees = 2 * np.where(usual > 0.02, usual, 1)
         spreads = np.arcsinh(inputs[fields] / knees).std(axis=1, keepdims=True)
         weights = 1 / np.where(spreads > 1e-3, spreads, 1)
     found = np.zeros((1, len(fields)))
@@ -66,6 +70,3 @@ def fit_neighbours(
         # A cluster of one is a training row, not a dense region, and has no place in a stored model.
         found = clusters.cluster_centers_[np.bincount(clusters.labels_, counts, wanted) > 1]
     return Neighbours(fields, knees, weights, found.astype(np.float32))
-
-
-KNEE = 2

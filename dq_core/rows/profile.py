@@ -131,9 +131,11 @@ def without_dirt(ordered: np.ndarray) -> np.ndarray:
     most = int(np.ceil(DIRT_SHARE * min(len(ordered), 2 * others)))
     lowest, highest = ordered[: most + 1][::-1], ordered[-most - 1 :]
     below, above = _past_gap(middle - lowest, step), _past_gap(highest - middle, step)
-    if lowest[0] > 0:
-        # A positive column is bounded by zero, so its gaps show as ratios.
-        below = max(below, _past_gap(1 / (np.maximum(lowest, 0) + step), 0))
+    if lowest[0] > 0 and (past := _past_gap(1 / (np.maximum(lowest, 0) + step), 0)):
+        # A positive column is bounded by zero, so its gaps show as ratios. Zero itself is natural.
+        usual_gap = np.diff(np.unique(ordered[past:])[:10]).max(initial=step)
+        if ordered[past] - ordered[past - 1] > 2 * usual_gap and ordered[past - 1] != 0:
+            below = max(below, past)
     elif lowest[0] == 0 and np.count_nonzero(ordered == 0) > 20 * np.count_nonzero(lowest < 0):
         below = np.count_nonzero(lowest < 0)
     return ordered[below : len(ordered) - above]

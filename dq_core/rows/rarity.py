@@ -16,7 +16,7 @@ FEW_VALUES = 20
 FEW_FRACTIONS = 64
 PLAUSIBLE_TIME = 20 * 365 * SECONDS_PER_DAY  # either side of training; farther is a placeholder date
 NEVER_SEEN = 0.02  # counts as seen this many times
-RANGE_POWER = 2.0
+RANGE_POWER = 1.7
 RANGE_WEIGHT = 0.04
 NULL_WEIGHT = 0.3
 NEW_WEIGHT = 0.5
@@ -125,8 +125,8 @@ def _fit_shape(profile: Profile, batch: Prepared, field: int) -> NumberShape:
     distinct, counts = np.unique(values, return_counts=True)
 
     decimals = next((d for d in range(5) if np.mean(_too_fine(values, d)) <= 0.002), None)
-    if len(distinct) < 3 and decimals or np.mean(values != 0) * size < 30:
-        decimals = None if decimals else decimals
+    if decimals and len(distinct) < 10:
+        decimals = None  # too few values to tell
     finer = 0 if decimals is None else np.sum(_too_fine(values, decimals))
     step = 0 if decimals is None or len(distinct) == 1 else 10.0**-decimals
     edge = min(max(10, size // 200), size - 1)

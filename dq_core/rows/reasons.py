@@ -172,13 +172,16 @@ class Reasons:
     def _should_be_null(self) -> np.ndarray:
         if not self._null_model:
             return np.zeros(len(self._batch), bool)
-        return self._null_model.all_shares(self._predicted)[:, 0] < 0.02
+        return self._null_model.all_shares(self._batch.inputs, self._predicted)[:, 0] < 0.02
 
     @cached_property
     def _likeliest(self) -> list[list[float]]:
         """For each row, up to three values that together are likelier than not."""
         if self._class_model:
-            shares, values = self._class_model.all_shares(self._predicted), self._class_model.values
+            shares, values = (
+                self._class_model.all_shares(self._batch.inputs, self._predicted),
+                self._class_model.values,
+            )
         else:
             counts = self._profile.counts[self._index]
             shares, values = counts[None, :] / counts.sum(), np.arange(len(counts))

@@ -60,6 +60,8 @@ def train(
         columns, exclude_columns, segment_by, detector, seed, ensemble_size, trees, sample_fraction, max_rows
     )
     source = frames.wrap(frame)
+    if batch_ids is not None and frames.is_spark(frame):
+        raise ConfigError("batch_ids needs a frame whose rows have an order. On Spark, use exclude_columns.")
     names = _chosen_columns(source, settings)
     total = source.count()
     wanted = min(max_rows, max(round(sample_fraction * total), WHOLE_TABLE_ROWS))
