@@ -183,7 +183,7 @@ class _PandasTable(_ArrowTable):
         return pa.null() if array.null_count == len(array) else array.type
 
     def _has_nan(self, column: str) -> bool:
-        return False  # both routes make it null
+        return not self._plain_type(column) and super()._has_nan(column)
 
     def _input(self, columns: list[str]) -> Any:
         import pandas as pd
