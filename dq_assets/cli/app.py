@@ -53,6 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     with warnings.catch_warnings():
+        for meant_for_developers in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+            warnings.simplefilter("ignore", meant_for_developers)
         warnings.showwarning = lambda message, *_, **__: console.note(str(message))
         sys.exit(_run(list(sys.argv[1:] if arguments is None else arguments)))
 

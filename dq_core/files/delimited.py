@@ -11,6 +11,7 @@ from functools import reduce
 from itertools import islice, pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -177,8 +178,11 @@ def _without_padding(cells: pa.Table) -> pa.Table:
         return cells
     filled = [pc.not_equal(column, "") for column in cells.columns]
     kept = [at for at, name in enumerate(cells.column_names) if name.strip() or pc.any(filled[at]).as_py()]
-    rows = reduce(pc.or_, filled)
-    return cells.select(kept) if pc.all(rows, min_count=0).as_py() else cells.select(kept).filter(rows)
+    has_value = reduce(pc.or_, filled).to_numpy()
+    table = cells.select(kept)[: np.flatnonzero(has_value).max(initial=-1) + 1]
+    # Between other rows, a few are spacers. More are data that has gone missing, and must be judged.
+    empty = len(table) - has_value.sum()
+    return table.filter(has_value[: len(table)]) if 0 < empty <= max(1, len(table) / 100) else table
 
 
 def _ends_with_total(cells: pa.Table) -> bool:

@@ -73,6 +73,10 @@ def test_what_is_skipped_is_said(read):
     )
 
 
+def test_many_rows_without_a_value_are_data(read):
+    assert read("a,b\n1,x\n,\n,\n2,y\n,\n").table["a"].to_pylist() == [1, None, None, 2]
+
+
 def test_odd_but_sound_files(read):
     assert read("a,b\n").table.shape == (0, 2)
     assert read('price\n1.5\n""\n2\n').table.to_pydict() == {"price": [1.5, None, 2]}

@@ -2,8 +2,10 @@ import io
 import itertools
 import json
 import shutil
+import threading
 import time
 import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -78,6 +80,32 @@ def test_an_unreachable_mlflow_is_an_error_and_not_a_missing_model(uri, closed_p
         assert not isinstance(error.value, ModelNotFoundError)
         assert "hunter2" not in str(error.value)
     assert sum(waits) < 3
+
+
+@pytest.mark.parametrize(
+    ("status", "body"), [(404, b"<html>"), (404, b"{}"), (401, b"no"), (200, b"<html>"), (200, b"{}")]
+)
+def test_a_server_that_does_not_answer_as_mlflow_is_an_error(status, body, monkeypatch):
+    credentials = set()
+
+    class Stranger(BaseHTTPRequestHandler):
+        def do_GET(self):
+            credentials.add(self.headers["Authorization"])
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "secret")
+    with HTTPServer(("127.0.0.1", 0), Stranger) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            with pytest.raises(StoreError, match="MLflow at"):
+                dq_core.Stores(mlflow_uri=f"http://127.0.0.1:{server.server_port}").registry.champion(
+                    "orders"
+                )
+        finally:
+            server.shutdown()
+    assert credentials == {"Bearer secret"}
 
 
 def test_a_damaged_database_is_an_error_and_not_a_missing_model(stores):

@@ -16,7 +16,15 @@ from typing import Any, Protocol
 from dq_core.errors import StoreError
 
 from .address import Address
-from .versions import CHAMPION, DIGEST_TAG, ModelVersion, plain_name, registered_name
+from .versions import (
+    CHAMPION,
+    DIGEST_TAG,
+    OURS_FILTER,
+    ModelVersion,
+    name_filter,
+    plain_name,
+    registered_name,
+)
 
 
 class Catalog(Protocol):
@@ -115,8 +123,10 @@ class _Server:
 
     def versions(self, name: str) -> list[ModelVersion]:
         found = self._get("registered-models/get", name=registered_name(name))
-        if not found:
+        if "error_code" in found:
             return []
+        if "registered_model" not in found:
+            raise self._address.unreachable("what answers there is not MLflow")
         aliases = {each["alias"]: each["version"] for each in found["registered_model"].get("aliases", ())}
         return [
             ModelVersion.from_mlflow(
@@ -135,15 +145,12 @@ class _Server:
         return list({plain_name(version["name"]) for version in self._search(OURS_FILTER)})
 
     def _search(self, condition: str) -> Iterator[Any]:
-        page: dict[str, Any] = {"next_page_token": None}
-        while "next_page_token" in page and page["next_page_token"] != "":
-            page = self._get(
-                "model-versions/search",
-                filter=condition,
-                max_results=10_000,
-                page_token=page["next_page_token"],
-            )
+        token = None
+        while True:
+            page = self._get("model-versions/search", filter=condition, max_results=10_000, page_token=token)
             yield from page.get("model_versions", ())
+            if not (token := page.get("next_page_token")):
+                return
 
     def _get(self, endpoint: str, **parameters: Any) -> dict[str, Any]:
         import requests
@@ -164,10 +171,8 @@ class _Server:
                 raise NeedsClientError from error
             except requests.RequestException as error:
                 raise self._address.unreachable(_root_cause(error)) from None
-        if response.ok:
+        if response.ok or answer.get("error_code") == "RESOURCE_DOES_NOT_EXIST":
             return answer
-        if answer.get("error_code") == "RESOURCE_DOES_NOT_EXIST":
-            return {}
         raise NeedsClientError
 
 
@@ -175,10 +180,3 @@ def _root_cause(error: BaseException) -> BaseException:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return error
-
-
-OURS_FILTER = f"tag.`{DIGEST_TAG}` LIKE '%'"
-
-
-def name_filter(name: str) -> str:
-    return f'name = "{registered_name(name)}"'

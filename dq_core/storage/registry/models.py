@@ -117,13 +117,11 @@ class ModelRegistry:
             number = self._tracking.register(name, source=source, run_id=run, tags=tags)
             # A table that cannot be written stops us here, before the champion changes.
             saved = self._publish(name, number)
-            return self._crown(saved) if promote else saved
+            return self._succeed(saved) if promote else saved
 
     def promote(self, name: str, version: int) -> ModelVersion:
         """Make a version the champion, if it loads."""
-        chosen = self._publish(name, version)
-        self.read(chosen)
-        return self._crown(chosen)
+        return self._succeed(self._loadable(name, version))
 
     def rollback(self, name: str) -> ModelVersion:
         """Go back to the champion before this one. Versions that were rolled back are passed over."""
@@ -134,9 +132,9 @@ class ModelRegistry:
             raise ModelNotFoundError(
                 f"{name!r} had no champion before version {current.version}. Promote a version by its number."
             )
-        restored = self.promote(name, earlier[max(earlier)].version)
+        restored = self._loadable(name, earlier[max(earlier)].version)
         self._tracking.unmark_promoted(name, current.version)
-        return self._publish(name, restored.version)
+        return self._crown(restored)
 
     @cached_property
     def _tracking(self) -> "Tracking":
@@ -165,11 +163,18 @@ class ModelRegistry:
     def _publish(self, name: str, version: int) -> ModelVersion:
         return self._pick(name, self._mirror(name, self._versions_in_mlflow(name)), version)
 
+    def _loadable(self, name: str, number: int) -> ModelVersion:
+        version = self._publish(name, number)
+        self.read(version)
+        return version
+
+    def _succeed(self, heir: ModelVersion) -> ModelVersion:
+        # The outgoing champion may have been chosen in MLflow's UI, which leaves no mark to roll back to.
+        if outgoing := _champion(self._versions_in_mlflow(heir.name)):
+            self._tracking.mark_promoted(heir.name, outgoing.version)
+        return self._crown(heir)
+
     def _crown(self, chosen: ModelVersion) -> ModelVersion:
-        outgoing = _champion(self._versions_in_mlflow(chosen.name))
-        if outgoing:
-            # It may have been crowned in MLflow's UI, which leaves no mark to roll back to.
-            self._tracking.mark_promoted(chosen.name, outgoing.version)
         self._tracking.crown(chosen.name, chosen.version)
         self._tracking.mark_promoted(chosen.name, chosen.version)
         return self._publish(chosen.name, chosen.version)

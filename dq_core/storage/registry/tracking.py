@@ -17,9 +17,16 @@ from filelock import FileLock
 from dq_core.errors import DQError, StoreError
 
 from .address import Address
-from .catalog import OURS_FILTER, name_filter
 from .files import MODEL_FILE, write_folder
-from .versions import CHAMPION, PROMOTED_TAG, ModelVersion, plain_name, registered_name
+from .versions import (
+    CHAMPION,
+    OURS_FILTER,
+    PROMOTED_TAG,
+    ModelVersion,
+    name_filter,
+    plain_name,
+    registered_name,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -17,6 +17,7 @@ CHAMPION = "champion"
 DIGEST_TAG = "dq.sha256"
 PROMOTED_TAG = "dq.promoted_at"
 _SUMMARY_TAG = "dq.summary"
+OURS_FILTER = f"tag.`{DIGEST_TAG}` LIKE '%'"
 
 _LONGEST_NAME = 256
 # What MLflow refuses in a name, or would misread in a search or in models:/NAME@champion.
@@ -92,6 +93,10 @@ def registered_name(name: str) -> str:
     if not 0 < len(encoded) <= _LONGEST_NAME:
         raise ConfigError(f"A model's name has 1 to {_LONGEST_NAME} characters; got {len(encoded)}.")
     return encoded
+
+
+def name_filter(name: str) -> str:
+    return f"name = '{registered_name(name)}'"
 
 
 def plain_name(registered: str) -> str:
