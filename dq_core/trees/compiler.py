@@ -29,11 +29,22 @@ def kernel(*arguments: types.Type) -> Callable[[Callable], Callable]:
         sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
         function.__qualname__ += f"_{zlib.crc32(sources):x}"
         try:
-            return numba.njit(types.void(*arguments), cache=True, **_OPTIONS)(function)
+            return _cached(function, types.void(*arguments))
         except Exception:  # The cache is read-only, full or damaged. Any other fault comes up again.
             return numba.njit(types.void(*arguments), **_OPTIONS)(function)
 
     return compiled
+
+
+def _cached(function: Callable, signature: Any) -> Callable:
+    dispatcher: Any = numba.njit(cache=True, **_OPTIONS)(function)
+    # Before reading its cache, Numba imports all that a compilation might need, SciPy included. That
+    # takes longer than scoring most batches, and our kernels call none of it.
+    if hasattr(dispatcher._cache, "_load_overload"):
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def reads(dtype: types.Type, dimensions: int = 1) -> types.Array:

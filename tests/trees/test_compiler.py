@@ -11,11 +11,14 @@ import pytest
 import dq_core
 
 PREDICT = """
+import sys
 import numpy as np
 from dq_core.trees import Ensemble, Feature, Tree, TreeBank, prediction
 stump = Tree(*map(np.array, ([0, 0, 0], [0, 0, 0], [1, -1, -1], [2, -1, -1], [0, 3, 4], [2, 1, 1])))
 assert TreeBank([Ensemble([Feature(0)], [stump])]).predict(np.array([[-1, 1]])).tolist() == [[3, 4]]
-print("cached" if prediction._predict.stats.cache_hits else "compiled", end="")
+cached = prediction._predict.stats.cache_hits
+assert not (cached and "scipy.linalg" in sys.modules), "loading from the cache imported the compiler"
+print("cached" if cached else "compiled", end="")
 """
 
 
