@@ -14,7 +14,7 @@ class Association:
 
     def __init__(self, profile: Profile, inputs: np.ndarray) -> None:
         self._profile = profile
-        sources = [*profile.numeric, *profile.coded, *(profile.flag_of(one) for one in profile.nullable)]
+        sources = [*profile.measures, *profile.coded, *(profile.flag_of(one) for one in profile.nullable)]
         self._bins = {
             source: inputs[source].astype(int) if source in profile.coded else _binned(inputs[source])
             for source in sources
@@ -40,6 +40,16 @@ def most_important(importance: np.ndarray) -> tuple[int, ...]:
     """The one or two fields worth naming in a reason."""
     order = np.argsort(-importance, kind="stable")[:2]
     return tuple(int(one) for one in order if importance[one] > max(0.02, 0.25 * importance.max()))
+
+
+def explained(values: np.ndarray, groups: np.ndarray) -> float:
+    """The share of the variance that lies between the groups."""
+    means = np.bincount(groups, values) / np.maximum(np.bincount(groups), 1)
+    return float(np.var(means[groups]) / max(np.var(values), 1e-300))
+
+
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.sort(values), values)
 
 
 def cross_count(first: np.ndarray, height: int, second: np.ndarray, width: int) -> np.ndarray:

@@ -18,7 +18,8 @@ HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT = 40_000
 MOST_FITTED = 30_000  # for trees and clusters; ranges and categories come from the whole sample
 FEW_ROWS = 4_000
-DIRT_LOG_ODDS = 11.0
+SEVERE_SURPRISE = 12.0
+DIRT_LOG_ODDS = 8.5
 MOST_DIRT = 0.05
 
 
@@ -29,18 +30,13 @@ class Calibrated:
     detector: Detector
     tail: Tail
     dirt_share: float  # of held-out rows: so plainly faulty that they do not count as good
+    severe_surprise: float  # of a row that is far beyond any in training
 
-    def score(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's score from 0 to 1, its surprise, and the scores of the forest's members."""
-        batch = self.detector.profile.prepare(values)
-        members = self.detector.forest.member_scores(batch.inputs)
-        raw = self.detector.raw_scores(batch, members)
+    def score(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score from 0 to 1, and its surprise."""
+        raw = self.detector.raw_scores(self.detector.profile.prepare(values))
         surprise = self.tail(raw)
-        return (
-            raw if isinstance(self.detector, ForestDetector) else surprise / (surprise + 5),
-            surprise,
-            members,
-        )
+        return raw if isinstance(self.detector, ForestDetector) else surprise / (surprise + 5), surprise
 
 
 def held_out_count(rows: int) -> int:
@@ -54,23 +50,23 @@ def fit_calibrated(schema: Schema, values: np.ndarray, settings: TrainingSetting
     split = held_out_count(values.shape[1])
     held_out = profile.prepare(values[:, :split])
     known = profile.prepare(values[:, split : split + MOST_FITTED])
-    forest = fit_forest(profile, known.inputs, settings)
-    members = forest.member_scores(held_out.inputs)
+    forest, first_member = fit_forest(profile, known.inputs, settings)
     if settings.detector == "isolation_forest":
-        detector = ForestDetector(forest)
-        tail = fit_tail(detector.raw_scores(held_out, members), knots=300, slopes=(10, 500))
-        return Calibrated(detector, tail, 0.0)
+        tail = fit_tail(forest.scores(held_out.inputs), knots=300, slopes=(10, 500))
+        return Calibrated(ForestDetector(forest), tail, 0.0, SEVERE_SURPRISE)
 
     # These fits are too small to gain from threads, which also make their rounding vary.
     with _one_thread():
-        auto, raw = _fit_auto(forest, values, known, held_out, members, settings.seed)
-    limit = max(DIRT_LOG_ODDS, np.quantile(raw, 1 - MOST_DIRT))
-    good = raw[raw <= limit]
-    return Calibrated(auto, fit_tail(good, knots=300, slopes=(0.7, 2.0)), 1 - len(good) / len(raw))
+        detector, raw = _fit_auto(forest, first_member, values, known, held_out, settings.seed)
+    good = raw[raw <= max(DIRT_LOG_ODDS, np.quantile(raw, 1 - MOST_DIRT))]
+    tail = fit_tail(good, knots=300, slopes=(0.7, 2.0))
+    # A small table gives smaller odds against what it never saw, and that must still be severe.
+    severe = min(SEVERE_SURPRISE, float(tail(np.log([10.0 * profile.rows]))[0]))
+    return Calibrated(detector, tail, 1 - len(good) / len(raw), severe)
 
 
 def _fit_auto(
-    forest: Forest, values: np.ndarray, known: Prepared, held_out: Prepared, members: np.ndarray, seed: int
+    forest: Forest, first_member: Forest, values: np.ndarray, known: Prepared, held_out: Prepared, seed: int
 ) -> tuple[AutoDetector, np.ndarray]:
     """The detector, and the raw scores of the held-out rows."""
     from dq_core.rows.expectation_fitting import fit_expectations
@@ -81,14 +77,14 @@ def _fit_auto(
     expectations = fit_expectations(rarity, known, held_out, seed)
     neighbours = fit_neighbours(profile, known.inputs, seed)
     given, surprise = expectations.odds(held_out)
-    views = row_views(neighbours, held_out, members, surprise)
+    views = row_views(first_member, neighbours, held_out, surprise)
     slopes = ((10, 100), (2, 12), (1, 6), (2, 20))
     tails = tuple(fit_tail(view, knots=60, slopes=limits) for view, limits in zip(views, slopes, strict=True))
     row_tail = fit_tail(blend(tails, views), knots=60, slopes=(0.7, 1.5))
     if len(known) < FEW_ROWS:
         # A small table cannot spare its held-out rows. This errs towards flagging fewer.
         neighbours = fit_neighbours(profile, _without_dirt(profile, everything).inputs, seed)
-    detector = AutoDetector(forest, rarity, expectations, neighbours, tails, row_tail)
+    detector = AutoDetector(forest, first_member, rarity, expectations, neighbours, tails, row_tail)
 
     # A held-out row must not vouch for its own range or category.
     others = values[:, len(held_out) :]

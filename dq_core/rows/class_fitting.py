@@ -14,8 +14,8 @@ from dq_core.rows.profile import Prepared, Profile
 from dq_core.trees import Ensemble, Feature, TreeBank
 from dq_core.trees.from_sklearn import decision_tree
 
-TREES = 5
-SHAPING_ROWS = 8_000  # shape the trees; all rows then fill their leaves
+TREES = 6
+SHAPING_ROWS = 12_000  # shape the trees; all rows then fill their leaves
 PRIOR_WEIGHTS = (0.1, 0.3, 1, 3, 10, 30, 100)  # in rows; held-out rows choose
 MOST_CONTEXTS = 4_000
 LEAST_EXPLAINED = 0.02  # of the entropy
@@ -96,7 +96,7 @@ class ClassFitter:
         forest = RandomForestClassifier(
             TREES,
             criterion="entropy",
-            max_features=0.4,
+            max_features=0.55,
             max_leaf_nodes=256,
             min_samples_leaf=4,
             min_impurity_decrease=(4 + 0.2 * size) / len(classes),

@@ -12,7 +12,7 @@ from dq_core.rows.rarity import Rarity, soften
 from dq_core.rows.tail import Tail
 
 # Views of how far a whole row is from the good ones: the forest, two distances, summed surprise.
-VIEW_WEIGHTS = (0.08, 0.45, 0.24, 0.23)
+VIEW_WEIGHTS = (0.05, 0.6, 0.17, 0.18)
 SUSPECTS = 3
 
 
@@ -26,8 +26,8 @@ class ForestDetector:
     def profile(self) -> Profile:
         return self.forest.profile
 
-    def raw_scores(self, batch: Prepared, member_scores: np.ndarray) -> np.ndarray:
-        return ordered_sum(member_scores) / len(member_scores)
+    def raw_scores(self, batch: Prepared) -> np.ndarray:
+        return self.forest.scores(batch.inputs)
 
     def blame(self, batch: Prepared) -> np.ndarray:
         """Fields by rows: how much each field shortens the row's paths."""
@@ -40,6 +40,7 @@ class AutoDetector:
     """The odds against each cell, by itself and given its row, and the odds against the whole row."""
 
     forest: Forest
+    first_member: Forest  # enough for the score, at a third of the cost
     rarity: Rarity
     expectations: Expectations
     neighbours: tuple[Neighbours, ...]
@@ -50,9 +51,9 @@ class AutoDetector:
     def profile(self) -> Profile:
         return self.forest.profile
 
-    def raw_scores(self, batch: Prepared, member_scores: np.ndarray) -> np.ndarray:
+    def raw_scores(self, batch: Prepared) -> np.ndarray:
         given, surprise = self.expectations.odds(batch)
-        views = row_views(self.neighbours, batch, member_scores, surprise)
+        views = row_views(self.first_member, self.neighbours, batch, surprise)
         return self.combine(self.rarity.odds(batch) + given, views)
 
     def combine(self, cell_odds: np.ndarray, views: list[np.ndarray]) -> np.ndarray:
@@ -96,8 +97,7 @@ class AutoDetector:
         shared = np.full(cell_odds.shape, 1e-9)
         if len(rows := np.flatnonzero(cell_odds.max(axis=0) < 50)):
             batch = self.profile.prepare(batch.values[:, rows])
-            members = self.forest.member_scores(batch.inputs)
-            row_odds = self._row_odds(row_views(self.neighbours, batch, members, surprise[rows]))
+            row_odds = self._row_odds(row_views(self.first_member, self.neighbours, batch, surprise[rows]))
             offsets = self.neighbours[-1].offsets(batch.inputs)
             shares = offsets / (ordered_sum(offsets) + 1e-9)
             shared[np.ix_(self.neighbours[-1].fields, rows)] += row_odds * shares
@@ -108,10 +108,13 @@ Detector = ForestDetector | AutoDetector
 
 
 def row_views(
-    neighbours: tuple[Neighbours, ...], batch: Prepared, member_scores: np.ndarray, surprise: np.ndarray
+    forest: Forest, neighbours: tuple[Neighbours, ...], batch: Prepared, surprise: np.ndarray
 ) -> list[np.ndarray]:
-    forest_score = ordered_sum(member_scores) / len(member_scores)
-    return [forest_score, *(one.distance(batch.inputs) for one in neighbours), np.log1p(surprise)]
+    return [
+        forest.scores(batch.inputs),
+        *(one.distance(batch.inputs) for one in neighbours),
+        np.log1p(surprise),
+    ]
 
 
 def blend(tails: tuple[Tail, ...], views: list[np.ndarray]) -> np.ndarray:

@@ -50,6 +50,9 @@ def discover(
     if all(one.objection for one in found.values()):
         found = {name: _despite_counting(one) for name, one in found.items()}
 
+    if cross_check:
+        found |= _find_labels(found)
+
     fields = [field for time in times for field in _time_fields(time, times[0])]
     left_out = {}
     for name, one in found.items():
@@ -179,6 +182,23 @@ def _restates_batch(one: _Candidate, batches: np.ndarray) -> bool:
     comes_back = one.field.kind == Kind.CATEGORY and np.count_nonzero(np.diff(per_batch)) >= 2 * distinct
     # From one batch alone, a constant may well be that batch's own date or number.
     return (distinct > 1 or len(per_batch) == 1) and not comes_back
+
+
+def _find_labels(found: dict[str, _Candidate]) -> dict[str, _Candidate]:
+    kept = {name: one for name, one in found.items() if not one.objection}
+    numbers, categories = (
+        {name: one.values[:20_000] for name, one in kept.items() if one.field.kind == kind}
+        for kind in (Kind.NUMBER, Kind.CATEGORY)
+    )
+    return {
+        name: replace(kept[name], field=replace(kept[name].field, is_label=True))
+        for name, values in numbers.items()
+        if identifiers.is_label(
+            values,
+            [other for other in numbers.values() if other is not values][:50],
+            list(categories.values())[:50],
+        )
+    }
 
 
 def _despite_counting(one: _Candidate) -> _Candidate:

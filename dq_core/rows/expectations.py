@@ -1,8 +1,8 @@
 """What each cell should be, given the rest of its row, and the odds against the value it has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from dq_core.trees import TreeBank
 
 # The odds are tempered and weighted to agree with each other on faults planted in real tables.
 NUMBER_WEIGHT, NUMBER_TEMPER = 0.3, 0.9
-CLASS_WEIGHT = 3.0
+CLASS_WEIGHT = 5.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class NumberModel:
     error_trees: int | None
     log_error: float
     least_error: float
-    unknown_errors: tuple[tuple[int, float], ...]  # for a category field: the error where it is new
+    unknown_errors: tuple[tuple[int, float], ...]  # added where this other field is null, or a new category
     below: Tail  # of arcsinh(error / usual error)
     above: Tail
     tightness: float  # the log of how much narrower the other columns make this one
@@ -137,20 +137,22 @@ class Expectations:
     numbers: tuple[NumberModel, ...]
     classes: tuple[ClassModel, ...]
 
-    def estimates(self, batch: Prepared, predicted: np.ndarray) -> Iterator[Estimate]:
-        terms = {term: self.terms.read(batch, term) for term in self._used_terms}
-        fields = self.terms.profile.schema.fields
-        for model in self.numbers:
+    def estimates(
+        self, batch: Prepared, predicted: np.ndarray, models: Sequence[NumberModel] | None = None
+    ) -> Iterator[Estimate]:
+        models = self.numbers if models is None else models
+        used = {term for model in models for term in (model.line.target, *model.line.terms.tolist())}
+        terms = {term: self.terms.read(batch, term) for term in used}
+        unknown = cache(partial(self._unknown_rows, batch))
+        for model in models:
             expected = model.line.predict(terms, len(batch))
             if model.mean_trees is not None:
                 expected += predicted[model.mean_trees]
-            log_error = np.full(len(batch), model.log_error)
-            if model.error_trees is not None:
-                log_error += predicted[model.error_trees]
-            usual_error = np.exp(log_error) + model.least_error
+            log_error = np.zeros(len(batch)) if model.error_trees is None else predicted[model.error_trees]
+            usual_error = np.exp(log_error + model.log_error) + model.least_error
             for field, error in model.unknown_errors:
-                usual_error[batch.inputs[field] == fields[field].known_codes] += error
-            per_day = np.abs(model.line.weights[np.flatnonzero(self._term_fields[model.line.terms] < 0)])
+                usual_error[unknown(field)] += error
+            per_day = np.abs(model.line.weights[np.flatnonzero(self.terms.fields[model.line.terms] < 0)])
             slack = per_day[0] * batch.doubt if len(per_day) else None
             yield Estimate(model, terms[model.line.target], expected, usual_error, slack)
 
@@ -202,10 +204,8 @@ class Expectations:
         scale = self.terms.scales[model.line.target]
         return scale.invert(estimate.expected - below), scale.invert(estimate.expected + above)
 
-    @cached_property
-    def _term_fields(self) -> np.ndarray:
-        return self.terms.fields
-
-    @cached_property
-    def _used_terms(self) -> set[int]:
-        return {term for model in self.numbers for term in (model.line.target, *model.line.terms.tolist())}
+    def _unknown_rows(self, batch: Prepared, index: int) -> np.ndarray:
+        field = self.terms.profile.schema.fields[index]
+        return np.flatnonzero(
+            batch.values[index] == field.known_codes if field.is_coded else batch.missing[index]
+        )

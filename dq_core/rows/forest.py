@@ -1,7 +1,7 @@
 """The Isolation Forest ensemble and its features. scikit-learn fits it; our kernel scores it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,10 @@ class Forest:
     def member_scores(self, inputs: np.ndarray) -> np.ndarray:
         """Members by rows, from 0 to 1: minus scikit-learn's ``score_samples``."""
         return np.exp2(self.bank.predict(inputs) / -self.usual_path_sum)
+
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        members = self.member_scores(inputs)
+        return reduce(np.add, members) / len(members)
 
     def field_shap(self, inputs: np.ndarray) -> np.ndarray:
         """SHAP values of the summed path lengths, as fields by rows."""
@@ -100,10 +104,14 @@ def fit_members(matrix: np.ndarray, settings: TrainingSettings) -> list[Any]:
     ]
 
 
-def fit_forest(profile: Profile, inputs: np.ndarray, settings: TrainingSettings) -> Forest:
+def fit_forest(profile: Profile, inputs: np.ndarray, settings: TrainingSettings) -> tuple[Forest, Forest]:
+    """The whole ensemble, and its first member alone."""
     from dq_core.trees.from_sklearn import average_path_length, isolation_trees
 
     features = [named.feature for named in forest_features(profile)]
-    members = fit_members(feature_matrix(features, inputs), settings)
-    bank = TreeBank([Ensemble(features, isolation_trees(member)) for member in members])
-    return Forest(profile, bank, settings.trees * float(average_path_length(members[0].max_samples_)))
+    fitted = fit_members(feature_matrix(features, inputs), settings)
+    members = [Ensemble(features, isolation_trees(member)) for member in fitted]
+    usual_path_sum = settings.trees * float(average_path_length(fitted[0].max_samples_))
+    return Forest(profile, TreeBank(members), usual_path_sum), Forest(
+        profile, TreeBank(members[:1]), usual_path_sum
+    )

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_core.rows.association import explained, ranks_of
+
 MAX_CATEGORIES = 10_000
 FEW_CODES = 200
 
@@ -42,6 +44,28 @@ def is_counter(values: np.ndarray) -> bool:
     evenly_spread = np.abs((distinct - distinct[0]) / span - np.linspace(0, 1, len(distinct))).max() < 0.1
     in_order = np.mean(np.diff(values) >= 0) > 0.99 and len(distinct) > 0.1 * len(values)
     return bool(evenly_spread and (in_order or (repeats == 0 and distinct[0] > 1e9)))
+
+
+def is_label(values: np.ndarray, numbers: list[np.ndarray], categories: list[np.ndarray]) -> bool:
+    """Whether whole numbers name things, as flight numbers do, and do not measure them.
+
+    Rows with the same number then have much in common, and rows with nearby numbers do not.
+    """
+    order = np.argsort(values, kind="stable")[: np.count_nonzero(np.isfinite(values))]
+    ordered = values[order]
+    same = np.diff(ordered) == 0
+    distinct = np.count_nonzero(~same) + 1
+    if not FEW_CODES < distinct < len(ordered) / 2 or np.ptp(ordered) > 30 * distinct or np.any(ordered % 1):
+        return False
+    agreements = [np.diff(other[order]) == 0 for other in [*numbers, *categories]]
+    if not any(agree[same].mean() > max(0.5, 2 * agree[~same].mean()) for agree in agreements):
+        return False
+    ranks = np.arange(len(order))
+    follows_number = any(
+        explained(ranks_of(other[order]), ranks * 20 // len(order)) > 0.5 for other in numbers
+    )
+    codes = (np.nan_to_num(other[order], nan=-1).astype(int) + 1 for other in categories)
+    return not follows_number and not any(explained(ranks, groups) > 0.9 for groups in codes)
 
 
 def why_not_a_category(name: str, labels: pa.Array, counts: np.ndarray) -> str | None:

@@ -5,6 +5,7 @@ scales, get it exactly, and they hold beyond the training range.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -51,7 +52,7 @@ class Terms:
     profile: Profile
     scales: tuple[Scale, ...]
 
-    @property
+    @cached_property
     def fields(self) -> np.ndarray:
         """The field behind each term; -1 for the days."""
         trend = [-1] if self.profile.slope.any() else []
@@ -95,7 +96,7 @@ def _parts(
 def fit_terms(profile: Profile, batch: Prepared) -> Terms:
     scales = []
     hours = [index for index, field in enumerate(profile.schema.fields) if field.cycle == "hour"]
-    for field in [*profile.numeric, *hours]:
+    for field in [*profile.measures, *hours]:
         values = batch.values[field, usable_rows(profile, batch, field)]
         if len(values) < 20 or np.ptp(values) == 0:
             continue

@@ -178,10 +178,11 @@ class RowModel:
         """Score a matrix of fields, each row with its segment's detector."""
         if not segments.any():
             return Scores(*self.detectors[0].score(values))
-        scores = Scores(*np.empty((2, len(segments))), np.empty((self.settings.ensemble_size, len(segments))))
+        scores = Scores(*np.empty((2, len(segments))))
         for segment, rows in groups(segments):
-            found = self.detectors[segment].score(values.take(rows, axis=1))
-            scores.score[rows], scores.surprise[rows], scores.members[:, rows] = found
+            scores.score[rows], scores.surprise[rows] = self.detectors[segment].score(
+                values.take(rows, axis=1)
+            )
         return scores
 
     def to_bytes(self) -> bytes:

@@ -50,7 +50,7 @@ def _fit(profile: Profile, inputs: np.ndarray, seed: int, *, bent: bool, centres
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    fields, inputs = np.array(profile.numeric, int), inputs[:, :MOST_ROWS]
+    fields, inputs = np.array(profile.measures, int), inputs[:, :MOST_ROWS]
     knees, weights = None, np.ones((len(fields), 1), np.float32)
     if bent:
         usual = np.quantile(np.abs(inputs[fields]), 0.7, axis=1, keepdims=True).astype(np.float32)

@@ -86,6 +86,11 @@ class NumberFitter:
             features := self._features(target, rows, inputs, np.log(sizes))
         ):
             log_error, error_trees = self._boost(features, inputs, sizes, FOR_ERROR)
+        unknown_errors += tuple(
+            (field, min(float(np.sqrt(importance[field])), 1.0))
+            for field in profile.numeric
+            if importance[field] > 0.01
+        )
         unknown_yet = Tail(np.zeros(1), np.zeros(1))
         return NumberModel(
             field=target,

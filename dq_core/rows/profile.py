@@ -48,6 +48,10 @@ class Profile:
         return [index for index, field in enumerate(self.schema.fields) if field.is_numeric]
 
     @cached_property
+    def measures(self) -> list[int]:
+        return [index for index in self.numeric if not self.schema.fields[index].is_label]
+
+    @cached_property
     def coded(self) -> list[int]:
         return [index for index, field in enumerate(self.schema.fields) if field.is_coded]
 

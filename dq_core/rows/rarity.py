@@ -17,7 +17,7 @@ FEW_FRACTIONS = 64
 PLAUSIBLE_TIME = 20 * 365 * SECONDS_PER_DAY  # either side of training; farther is a placeholder date
 NEVER_SEEN = 0.02  # counts as seen this many times
 RANGE_POWER = 1.7
-RANGE_WEIGHT = 0.04
+RANGE_WEIGHT = 0.07
 NULL_WEIGHT = 0.3
 NEW_WEIGHT = 0.5
 
@@ -129,8 +129,9 @@ def _fit_shape(profile: Profile, batch: Prepared, field: int) -> NumberShape:
         decimals = None  # too few values to tell
     finer = 0 if decimals is None else np.sum(_too_fine(values, decimals))
     step = 0 if decimals is None or len(distinct) == 1 else 10.0**-decimals
+    least_width = spread * (1 if profile.schema.fields[field].is_label else 0.02)
     edge = min(max(10, size // 200), size - 1)
-    widths = np.maximum([ordered[edge] - low, high - ordered[-edge - 1]], max(0.01 * spread, step / 2))
+    widths = np.maximum([ordered[edge] - low, high - ordered[-edge - 1]], max(least_width, step / 2))
     outside = RANGE_WEIGHT * size / np.sqrt(1 + np.array([np.sum(levels < low), np.sum(levels > high)]))
     is_few = len(distinct) <= min(FEW_VALUES if decimals == 0 else FEW_FRACTIONS, size / 5)
     return NumberShape(

@@ -206,8 +206,14 @@ class Reasons:
 
     @cached_property
     def _estimate(self) -> Estimate | None:
-        estimates = self._auto.expectations.estimates(self._batch, self._predicted) if self._auto else ()
-        return next((one for one in estimates if one.model.field == self._index), None)
+        models = (
+            [one for one in self._auto.expectations.numbers if one.field == self._index] if self._auto else []
+        )
+        return (
+            next(self._auto.expectations.estimates(self._batch, self._predicted, models))
+            if self._auto and models
+            else None
+        )
 
     @cached_property
     def _ranges(self) -> list[tuple[float, float, str]]:

@@ -39,6 +39,7 @@ class Field:
     cycle: str | None = None
     timestamp: str | None = None  # the one that a gap or a restatement refers to
     restatement: Restatement | None = None
+    is_label: bool = False  # a number that names something, so only its range and form are checked
     from_text: bool = False  # so a cell that cannot be read is a bad cell, not a change of type
     optional: bool = False  # of a column that was left out, and is checked only where it is present
 

@@ -61,7 +61,6 @@ def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 class Scores:
     score: np.ndarray
     surprise: np.ndarray
-    members: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,15 @@ class ScoredBatch:
         self.segments = model.segmentation.of_rows(batch)
         self.scores = model.scores(self.values, self.segments)
         self.severity = severity_of(self.scores.surprise)
+
+    def disagreement(self) -> np.ndarray:
+        """The standard deviation of the scores that the forest's members give."""
+        deviations = np.empty(len(self.batch))
+        for segment, rows in groups(self.segments):
+            forest = self.model.detectors[segment].detector.forest
+            members = forest.member_scores(forest.profile.prepare(self.values.take(rows, axis=1)).inputs)
+            deviations[rows] = np.ascontiguousarray(members.T).std(axis=1)
+        return deviations
 
     def diagnose(self, rows: np.ndarray) -> Diagnosis:
         schema = self.model.schema
@@ -123,7 +131,7 @@ class Scorer:
         if self.model.segment_by:
             columns.append(pa.array([GLOBAL, *self.model.segments]).take(scored.segments))
         if self.confidence_std:
-            columns.append(np.ascontiguousarray(scored.scores.members.T).std(axis=1))
+            columns.append(scored.disagreement())
         return pa.record_batch(columns, schema=self.schema)
 
     def _explanations(self, scored: ScoredBatch, flagged: np.ndarray) -> list[pa.Array]:

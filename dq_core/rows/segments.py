@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dq_core.errors import LimitError
 from dq_core.rows import cells
+from dq_core.rows.association import explained, ranks_of
 from dq_core.rows.schema import Field, Kind, Schema
 from dq_core.rows.settings import MAX_SEGMENTS, MIN_SEGMENT_ROWS
 
@@ -69,9 +70,7 @@ def find_segments(sample: pa.RecordBatch, columns: Sequence[str]) -> Segments:
 
 def discover_segment_column(schema: Schema, values: np.ndarray) -> tuple[str, ...]:
     """Of the categories with few values, few nulls and enough rows, the one that best splits the numbers."""
-    numbers = [
-        np.argsort(np.argsort(row, kind="stable")) for row in values[schema.where(Kind.NUMBER), :20_000]
-    ]
+    numbers = [ranks_of(row) for row in values[schema.where(Kind.NUMBER), :20_000]]
     merits = {}
     for index in schema.where(Kind.CATEGORY):
         field, codes = schema.fields[index], values[index]
@@ -83,12 +82,5 @@ def discover_segment_column(schema: Schema, values: np.ndarray) -> tuple[str, ..
             and sizes[sizes >= MIN_SEGMENT_ROWS].sum() >= 0.8 * len(codes)
         ):
             groups = np.nan_to_num(codes[:20_000], nan=len(sizes)).astype(int)
-            merits[field.column] = sum(_explained(ranks, groups) for ranks in numbers) / np.log(
-                len(sizes) + 1
-            )
+            merits[field.column] = sum(explained(ranks, groups) for ranks in numbers) / np.log(len(sizes) + 1)
     return (max(merits, key=merits.__getitem__),) if merits else ()
-
-
-def _explained(values: np.ndarray, groups: np.ndarray) -> float:
-    means = np.bincount(groups, values) / np.maximum(np.bincount(groups), 1)
-    return float(np.var(means[groups]) / np.var(values))

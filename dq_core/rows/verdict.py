@@ -18,12 +18,11 @@ from dq_core.rows.scorer import ScoredBatch
 if TYPE_CHECKING:
     from dq_core.rows.model import RowModel
 
-# Real days differ: a storm makes many rows odd, but makes few of them impossible. So a batch may
-# flag many times the nominal share, but only a small share of its rows may be severe.
-USUAL_EXCESS = 0.075
-SEVERE_SURPRISE = 10.0
-SEVERE_SHARE = 0.004
-DEVIATIONS = 2.5
+# Real days differ: a storm makes many rows odd, but few of them impossible. So the odder the rows,
+# the fewer a batch may have: flagged ones, strong ones (past the 99.97th percentile), severe ones.
+ALLOWED_SHARES = (0.1, 0.025, 0.005)
+STRONG_SURPRISE = 8.0
+DEVIATIONS = 2.5  # of sampling noise, on top of each share
 WORST_ROWS = 10
 MOST_SLICE_VALUES = 1_000
 REDACTED = "[redacted]"
@@ -33,6 +32,7 @@ REDACTED = "[redacted]"
 class Tally:
     rows: int
     flagged: int
+    strong: int
     severe: int
     causes: Counter[tuple[str, str]]
     examples: dict[tuple[str, str], tuple[float, str]]
@@ -45,6 +45,7 @@ class Tally:
         return Tally(
             self.rows + other.rows,
             self.flagged + other.flagged,
+            self.strong + other.strong,
             self.severe + other.severe,
             self.causes + other.causes,
             examples,
@@ -69,7 +70,8 @@ class BatchJudge:
         causes = [
             (schema.columns[c], kind) for c, kind in zip(diagnosis.columns, diagnosis.kinds, strict=True)
         ]
-        scores = scored.scores.score[rows].tolist()
+        scores, surprise = scored.scores.score[rows].tolist(), scored.scores.surprise[rows]
+        severe_levels = np.take([one.severe_surprise for one in self.model.detectors], scored.segments[rows])
 
         def reason(place: int) -> str:
             column, kind = causes[place]
@@ -89,7 +91,8 @@ class BatchJudge:
         return Tally(
             rows=len(batch),
             flagged=len(rows),
-            severe=int(np.sum(scored.scores.surprise[rows] >= SEVERE_SURPRISE)),
+            strong=int(np.sum(surprise >= np.minimum(severe_levels, STRONG_SURPRISE))),
+            severe=int(np.sum(surprise >= severe_levels)),
             causes=Counter(causes),
             examples={cause: (scores[place], reason(place)) for cause, place in first_places.items()},
             worst=worst,
@@ -97,22 +100,25 @@ class BatchJudge:
         )
 
     def verdict(self, tally: Tally | None) -> BatchVerdict:
-        tally = tally or Tally(0, 0, 0, Counter(), {}, [], {})
-        allowed, allowed_severe = self._allowed(tally.rows)
+        tally = tally or Tally(0, 0, 0, 0, Counter(), {}, [], {})
+        allowed, allowed_strong, allowed_severe = self._allowed(tally.rows)
+        severe = tally.severe
+        if severe <= allowed_severe and tally.strong > allowed_strong:
+            severe, allowed_severe = tally.strong, allowed_strong
         causes = sorted(tally.causes.items(), key=lambda item: (-item[1], item[0]))
         columns: Counter[str] = Counter()
         for (column, _), rows in causes:
             columns[column] += rows
-        passed = tally.flagged <= allowed and tally.severe <= allowed_severe
+        passed = tally.flagged <= allowed and severe <= allowed_severe
         size = max(tally.rows, 1)
         return BatchVerdict(
             passed=passed,
-            summary=_summary(tally, allowed, allowed_severe, columns),
+            summary=_summary(tally, allowed, severe, allowed_severe, columns),
             rows=tally.rows,
             flagged=tally.flagged,
             flagged_share=tally.flagged / size,
             allowed_share=allowed / size if self.tolerated_share is None else self.tolerated_share,
-            severe=tally.severe,
+            severe=severe,
             allowed_severe_share=allowed_severe / size,
             threshold=self.threshold,
             columns=dict(columns.most_common()),
@@ -121,20 +127,15 @@ class BatchJudge:
             slice=self._slice(tally),
         )
 
-    def _allowed(self, rows: int) -> tuple[int, int]:
-        """How many rows may be flagged, and how many severe."""
+    def _allowed(self, rows: int) -> list[int]:
+        """How many rows may be flagged, strong and severe."""
         if self.tolerated_share is not None:
-            return (math.floor(self.tolerated_share * rows + 1e-9),) * 2
-        dirt = self.model.detectors[0].dirt_share
+            return [math.floor(self.tolerated_share * rows + 1e-9)] * 3
         nominal = 1 - self.threshold / 100
-        flagged, severe = (
-            min(rows, math.ceil(rows * share + DEVIATIONS * math.sqrt(rows * share)))
-            for share in (nominal + USUAL_EXCESS + dirt, SEVERE_SHARE + 1.5 * dirt)
-        )
-        # However small the batch, it does not pass with most of its rows flagged.
-        return min(flagged, max(rows // 2, math.ceil(rows * nominal * 2) if rows > 1 else 1)), min(
-            severe, rows // 2
-        )
+        expected = rows * (np.add(ALLOWED_SHARES, [nominal, 0, 0]) + self.model.detectors[0].dirt_share)
+        # However small the batch, it does not pass with most of its rows severe.
+        most = [rows, rows // 2, rows // 2]
+        return np.minimum(np.ceil(expected + DEVIATIONS * np.sqrt(expected)), most).astype(int).tolist()
 
     def _key(self, batch: pa.RecordBatch, row: int, start: int | None) -> dict[str, str]:
         if not self.key_columns:
@@ -179,14 +180,15 @@ class BatchJudge:
         return max(found, key=lambda one: one.share_of_flagged - one.share_of_all, default=None)
 
 
-def _summary(tally: Tally, allowed: int, allowed_severe: int, columns: Counter[str]) -> str:
+def _summary(tally: Tally, allowed: int, severe: int, allowed_severe: int, columns: Counter[str]) -> str:
     if not tally.rows:
         return "The batch has no rows to score."
-    seen = f"{tally.flagged:,} of {tally.rows:,} rows ({wording.percent(tally.flagged / tally.rows)}) are anomalous"
+    share = wording.percent(tally.flagged / tally.rows)
+    seen = f"{tally.flagged:,} of {tally.rows:,} rows ({share}) are anomalous"
     if tally.flagged > allowed:
         verdict = f"{seen}; at most {allowed:,} ({wording.percent(allowed / tally.rows)}) may be."
-    elif tally.severe > allowed_severe:
-        verdict = f"{seen}, {tally.severe:,} of them severely; at most {allowed_severe:,} may be severe."
+    elif severe > allowed_severe:
+        verdict = f"{seen}, {severe:,} of them severely; at most {allowed_severe:,} may be severe."
     else:
         return f"{seen}, within the {wording.percent(allowed / tally.rows)} allowed."
     blamed = [f"{name} ({rows:,})" for name, rows in columns.most_common(3) if rows >= 0.1 * tally.flagged]
