@@ -11,6 +11,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from benchmarks.figures import Figure, cost, seconds, speed_up
 from benchmarks.tables import flights
 
@@ -60,6 +62,8 @@ def figures() -> Iterator[Figure]:
         table.to_csv(Path(folder, "year.csv"), index=False)
         table.to_parquet(Path(folder, "year.parquet"), index=False)
 
+        pd.concat([table] * 10).to_parquet(Path(folder, "decade.parquet"), index=False)
+
         yield Figure("dq --help, seconds", dq("--help", runs=5), at_most=0.5)
         yield cost(
             "dq train, 100,000 rows of CSV, times the script",
@@ -76,6 +80,12 @@ def figures() -> Iterator[Figure]:
                 ours=dq(f"score {file} --name flights --output scored-{file}"),
                 baseline=script(f"score {file} scored-{file}"),
             )
+        yield cost(
+            "dq score, ten times the rows of Parquet, times as long",
+            ours=dq("score decade.parquet --name flights --output scored.parquet", runs=1),
+            baseline=dq("score year.parquet --name flights --output scored.parquet", runs=1),
+            at_most=10,
+        )
         yield Figure(
             "dq check with a report, 100,000 rows of CSV, seconds",
             dq("check train.csv --name flights --report report.html"),

@@ -158,7 +158,8 @@ def check(
     title = f"{name}: {batch.label} {'passed' if found.passed else 'failed'}"
     report, advice = found.report(), Report()
     if save and not found.passed:
-        command = shlex.join(["dq", "accept", batch.label, "--name", name])
+        home = ["--home", stores.home] if stores.home != Stores(mlflow_uri=stores.mlflow_uri).home else []
+        command = shlex.join(["dq", "accept", batch.label, "--name", name, *home])
         advice = Report(
             Text("If the data is right, accept it. Add --change if it is the new normal."), Code(command)
         )

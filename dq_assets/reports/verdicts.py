@@ -39,10 +39,12 @@ def drift(report: DriftReport) -> Report:
     """Training against this batch, for the columns that moved."""
     moved = [column for column in report.columns if column.drifted]
     blocks: list[Block] = [Text(report.summary)]
-    if moved:
-        changes = [(each.column, round(each.score, 1), each.summary) for each in moved[:_MOST_ROWS]]
-        blocks.append(Table(["Column", "Drift", "Change"], changes))
-    return Report(*blocks, *(charts.drift_chart(each) for each in moved[:_MOST_CHARTS] if each.bins))
+    for place, column in enumerate(moved[:_MOST_ROWS]):
+        if column.summary not in report.summary:
+            blocks.append(Text(column.summary))
+        if column.bins and place < _MOST_CHARTS:
+            blocks.append(charts.drift_chart(column))
+    return Report(*blocks)
 
 
 def metrics(result: "CheckResult") -> Report:

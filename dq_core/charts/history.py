@@ -16,7 +16,7 @@ from .chart import BLUE, RED, Chart, label
 
 _MOST_POINTS = 400
 _MOST_DOTS = 40
-_BAND = f"{BLUE}38"
+_BAND = f"{BLUE}48"
 _DAY = pd.Timedelta(days=1)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from deltalake import DeltaTable
 
 import dq_core
@@ -63,7 +64,7 @@ def in_mlflow(stores, name):
 def in_table(stores, name):
     """The same, by a plain Delta reader."""
     table = DeltaTable(stores.registry_table, storage_options=stores.storage_options or None)
-    rows = table.scan().read_all().to_struct_array().to_pylist()
+    rows = pa.table(table.scan()).to_pylist()
     return sorted((row["version"], row["is_champion"]) for row in rows if row["name"] == name)
 
 
