@@ -1,11 +1,7 @@
 """A real ``mlflow server`` and an S3-compatible server, both on loopback."""
 
 import os
-import signal
-import socket
-import subprocess
 import sys
-import time
 from datetime import datetime
 from pathlib import Path
 
@@ -19,6 +15,7 @@ from moto.server import ThreadedMotoServer
 import dq_core
 from dq_core import files
 from dq_core.storage.batches import Batch, Check
+from tests.assets import servers
 from tests.storage.samples import (
     client,
     in_mlflow,
@@ -35,37 +32,12 @@ pytestmark = pytest.mark.xdist_group("shared_stores")
 @pytest.fixture(scope="module")
 def mlflow_uri(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    options = [
-        "--backend-store-uri",
-        new_stores(folder).mlflow_uri,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    with (folder / "log").open("w") as log:
-        server = subprocess.Popen(
-            [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"],
-            cwd=folder,
-            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""},
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-    try:
-        for _ in range(600):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            assert server.poll() is None, (folder / "log").read_text()
-            time.sleep(0.2)
+    port = servers.free_port()
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", new_stores(folder).mlflow_uri]
+    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    with servers.serving(command, port, folder / "log", env=os.environ | settings):
         yield f"http://127.0.0.1:{port}"
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 @pytest.fixture(scope="module")
