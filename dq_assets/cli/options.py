@@ -25,12 +25,20 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+
+def _html_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"{path} must end in .html.")
+    return path
+
+
 name = click.option("--name", required=True, help="The monitor: its model and its history share this name.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report = click.option(
     "--report",
     "page",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=_html_path,
     help="Also write an HTML page with charts.",
 )
 metric = click.option(
@@ -96,6 +104,7 @@ def group(argument: str, build: Callable[..., object], *members: click.Option) -
 @dataclass(frozen=True)
 class Reader:
     options: dict[str, Any]
+    text_columns: Sequence[str]
 
     def read(
         self,
@@ -110,10 +119,9 @@ class Reader:
         with console.progress(f"Reading {location}"):
             from dq_core import files
 
-            given = {key: value for key, value in self.options.items() if key != "text"}
             options = files.ReadOptions(
-                **given,
-                text_columns=[*(self.options["text"] or ()), *as_text],
+                **self.options,
+                text_columns=[*self.text_columns, *as_text],
                 needed_columns=model.schema.columns if model else only,
                 redact=redact,
                 storage_options=stores.storage_options,
@@ -164,7 +172,7 @@ stores = group(
 )
 reader = group(
     "reader",
-    lambda **given: Reader(given),
+    lambda text, **given: Reader(given, text or ()),
     click.Option(["--encoding"], default="utf-8", help="Of a CSV file."),
     click.Option(["--delimiter"], help="Of a CSV file, if it is not found."),
     click.Option(

@@ -87,6 +87,7 @@ def test_training_and_checking_open_no_connection(dq):
         ("train good.csv --name orders --columns prize", "prize"),
         ("check today.csv --name orders --time yesterday", "'yesterday' is not a time"),
         ("check today.csv --name orders --report good.csv/out.html", "good.csv"),
+        ("check today.csv --name orders --report today.csv", "must end in .html"),
         ("accept --name orders", "no failure to review"),
         ("history --name orders", "no history for orders"),
         ("backtest today.csv --date-column city", "city"),

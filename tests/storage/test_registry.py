@@ -92,6 +92,12 @@ def test_any_name_works_and_none_is_taken_for_another(stores):
         stores.registry.save("x" * 300, model())
 
 
+def test_long_column_names_do_not_overflow_mlflows_tags(stores):
+    wide = dq_core.train(orders().add_suffix("x" * 40_000), trees=5, ensemble_size=1)
+    assert len(stores.registry.save("wide", wide).columns) == len(wide.columns)
+    assert stores.registry.load("wide").columns == wide.columns
+
+
 def test_the_champion_of_another_kind_of_model_is_left_alone(stores):
     client(stores).create_registered_model("churn")
     client(stores).create_model_version("churn", stores.home)

@@ -20,6 +20,7 @@ _SUMMARY_TAG = "dq.summary"
 OURS_FILTER = f"tag.`{DIGEST_TAG}` LIKE '%'"
 
 _LONGEST_NAME = 256
+_ROOM_FOR_COLUMNS = 80_000  # of a tag's 100,000 characters; only a very wide model's names are cut
 # What MLflow refuses in a name, or would misread in a search or in models:/NAME@champion.
 _RESERVED = re.compile(r"""[%/\\:@?#;"'\x00-\x1f]|^[\s.]|\s$""")
 
@@ -81,7 +82,7 @@ def version_tags(model: "RowModel", digest: str, figures: Mapping[str, float]) -
     summary = {
         "detector": model.detector,
         "training_rows": int(model.training_rows),
-        "columns": model.columns,
+        "columns": [column[: _ROOM_FOR_COLUMNS // len(model.columns)] for column in model.columns],
         "figures": figures,
     }
     return {DIGEST_TAG: digest, _SUMMARY_TAG: json.dumps(summary, ensure_ascii=False)}
