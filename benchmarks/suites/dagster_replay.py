@@ -1,7 +1,8 @@
-"""A monitor left alone with the flights of 2013, a day at a time, with an incident planted every two weeks.
+"""A monitor on the flights of 2013, a day at a time, with an incident planted every 15 days.
 
 The monitor's own inspection, policy and training run on real stores. Only Dagster's runs are left out, and
-the clock is the data's. Real storms and holidays count as ordinary days.
+the clock is the data's. Real storms and holidays count as ordinary days. The one thing done by hand
+is what a result asks for after three failures in a row: the lasting change is accepted.
 """
 
 import logging
@@ -22,8 +23,10 @@ from benchmarks.figures import Figure
 from benchmarks.tables import flights
 from dq_assets.monitoring import policy
 from dq_assets.monitoring.inspection import Inspection, Inspector
+from dq_assets.monitoring.results import LASTING
 from dq_assets.monitoring.training import Trainer
 from dq_core.storage.batches import Batch
+from dq_core.storage.reviews import review
 
 
 def _in_some_rows(column: str, share: float, change: Callable) -> Callable[[pd.DataFrame], pd.DataFrame]:
@@ -70,7 +73,7 @@ def replay(stores: dq_core.Stores) -> Iterator[tuple[str | None, Inspection, str
     """Each day's incident, its verdicts, and the cause of the training that followed."""
     partitions = dg.DailyPartitionsDefinition("2013-01-01", end_date="2014-01-01")
     monitor = dq_assets.Monitor(dg.AssetSpec("flights", partitions_def=partitions), loader=print)
-    days, kinds = Days(), list(INCIDENTS)
+    days, kinds, planted = Days(), list(INCIDENTS), set()
     # Ahead of the registry's clock, for which no promotion must seem to come after the last training.
     clock = datetime.now(UTC)
     inspector = Inspector(monitor, days, stores, monitor.check_names)
@@ -81,9 +84,15 @@ def replay(stores: dq_core.Stores) -> Iterator[tuple[str | None, Inspection, str
         )
         (inspection,) = inspector.inspect([batch])
         now = clock + timedelta(days=number + 1)
-        cause = policy.decide(monitor, inspector.ledger, stores.registry.champion("flights"), now).cause
+        ledger = inspector.ledger
+        planted |= {batch.partition} if incident else set()
+        real = [check.batch.partition for check in ledger.failing("") if check.batch.partition not in planted]
+        if len(real) >= LASTING:
+            review(stores, "flights", "accept_change", real, at=now)
+            ledger = inspector.ledger = monitor.ledger(stores)
+        cause = policy.decide(monitor, ledger, stores.registry.champion("flights"), now).cause
         if cause:
-            Trainer(monitor, days, stores, logging.getLogger(__name__)).train(inspector.ledger, now, {})
+            Trainer(monitor, days, stores, logging.getLogger(__name__)).train(ledger, now, {})
             inspector = Inspector(monitor, days, stores, monitor.check_names)
         yield incident, inspection, cause
 
@@ -105,6 +114,7 @@ def figures() -> Iterator[Figure]:
     )
 
     causes = Counter(cause for _, _, cause in year if cause)
+    yield Figure("Lasting changes accepted by hand", causes["review"])
     yield Figure("Trainings", causes.total(), f"{_listed(causes)}; {_listed(outcomes)}")
 
 

@@ -9,8 +9,8 @@ from dq_core.errors import MissingExtraError
 if TYPE_CHECKING:
     import pandas as pd
 
-DOUBLED_LOAD = "2013-10-22"
-WRONG_UNIT = "2013-11-06"
+DOUBLED_LOAD = "2013-11-07"
+WRONG_UNIT = "2013-11-14"
 INCIDENTS = {DOUBLED_LOAD: "every row loaded twice", WRONG_UNIT: "air_time in seconds for flights from JFK"}
 
 

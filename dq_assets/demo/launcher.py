@@ -123,7 +123,9 @@ def _serve(console: Console, port: int, log: Path) -> None:
         with console.status("Starting Dagster"):
             while not _answers(port):
                 _wait(server, log, seconds=0.3)
-        console.print(f"\nOpen http://{_HOST}:{port}/assets/flights?view=checks and press Ctrl-C to stop.")
+        console.print(
+            f"\nOpen http://{_HOST}:{port}/assets/flights?view=checks&checkDetail=row_anomalies\nand press Ctrl-C to stop."
+        )
         _wait(server, log, seconds=None)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,23 +1,25 @@
 """Findings as check results: a report to read, and numbers for Dagster's own plots."""
 
+import json
 import math
 from typing import Any
-from urllib.parse import quote
 
 import dagster as dg
-import yaml
 
 import dq_core
 from dq_assets import reports
 from dq_assets.monitor import Monitor
+from dq_assets.monitoring.description import describe
 from dq_assets.monitoring.inspection import Inspection, RowFinding
 from dq_assets.options import DRIFT_CHECK
 from dq_assets.reports import Heading, Report, Text
+from dq_core.charts import Chart
 from dq_core.storage.batches import ROW_CHECK, Batch, Ledger
 
 _MOST_NUMBERS = 100
 _LONGEST_SUMMARY = 1_000
-_LASTING = 3  # failed batches in a row
+_MOST_LINKED = 30
+LASTING = 3  # failed batches in a row
 
 
 def result(monitor: Monitor, name: str, inspection: Inspection, ledger: Ledger) -> dg.AssetCheckResult:
@@ -34,7 +36,7 @@ def result(monitor: Monitor, name: str, inspection: Inspection, ledger: Ledger) 
         )
         severity = dg.AssetCheckSeverity.WARN if name == DRIFT_CHECK else severity
 
-    links = ""
+    links: dict[str, str] = {}
     logged = ledger.get(inspection.batch)
     if not passed and logged and logged.accepted:
         passed, report = True, Report(Text("A person accepted this batch.")) + report
@@ -44,7 +46,7 @@ def result(monitor: Monitor, name: str, inspection: Inspection, ledger: Ledger) 
     return dg.AssetCheckResult(
         passed=bool(passed),
         severity=severity,
-        description=f"{report.markdown()}\n\n{links}".strip(),
+        description=describe(report.markdown(), links, partitioned=bool(inspection.batch.partition)),
         metadata={**numbers, **_labels(monitor, summary)},
     )
 
@@ -70,7 +72,9 @@ def _rows(monitor: Monitor, found: RowFinding) -> tuple[bool, str, Report, dict[
     verdict = found.verdict
     if verdict is None:
         return found.passed, found.note, Report(Text(found.note)), {}
-    report = (Report(Text(found.note)) if found.note else Report()) + reports.rows(verdict)
+    blocks = [Text(found.note)] * bool(found.note) + list(reports.rows(verdict).blocks)
+    # A chart of the few rows that any good batch has flagged would only alarm.
+    report = Report(*(block for block in blocks if not (verdict.passed and isinstance(block, Chart))))
     if found.drift and found.drift.drifted and not monitor.options.drift_check:
         report += Report(Heading("Drift")) + reports.drift(found.drift)
     numbers = {
@@ -101,28 +105,25 @@ def _metrics(checked: "dq_core.CheckResult") -> tuple[Report, dict[str, Any]]:
     return reports.metrics(checked), numbers
 
 
-def _advice(monitor: Monitor, name: str, batch: Batch, ledger: Ledger) -> tuple[Report, str]:
-    """What a person can do about a failure, and Markdown links that open the review job ready to launch."""
+def _advice(monitor: Monitor, name: str, batch: Batch, ledger: Ledger) -> tuple[Report, dict[str, str]]:
+    """What a person can do about a failure, and links that open the review job ready to launch."""
     run = [check.batch for check in ledger.failing(batch.group, before=batch.time)] + [batch]
+    job = monitor.named("review")
 
-    def link(text: str, action: str, batches: list[Batch]) -> str:
-        config = {"action": action, "partitions": [each.label for each in batches]}
-        document = yaml.safe_dump({"ops": {monitor.named("decision"): {"config": config}}})
-        return (
-            f"[{text}](/guess/{monitor.named('review')}/playground/setup?config={quote(document, safe='')})"
-        )
+    def launchpad(action: str, batches: list[Batch]) -> str:
+        config = {"action": action, "partitions": list(dict.fromkeys(each.label for each in batches))}
+        document = json.dumps({"ops": {monitor.named("decision"): {"config": config}}}, ensure_ascii=False)
+        return f"/guess/{job}/playground/setup?config={document}"
 
-    job = f"launch the job {monitor.named('review')}"
-    if len(run) >= _LASTING:
+    if len(run) >= LASTING:
         then = "The model then retrains" if name == ROW_CHECK else "Baselines then restart"
         text = (
-            f"{len(run)} batches in a row have failed, since {run[0].label}. If this is a real, "
-            f"lasting change, {job} with the action accept_change. {then} from there."
+            f"{len(run)} batches in a row have failed, since {run[0].label}. If this is a real, lasting "
+            f"change, launch the job {job} with the action accept_change. {then} from there."
         )
     else:
-        text = f"No model will learn from this batch. If it is right after all, {job}."
-    links = [
-        link("Accept this batch", "accept", [batch]),
-        link("Accept a lasting change", "accept_change", [*run[:-1][:1], *run[1:-1][-20:], batch]),
-    ]
-    return Report(Text(text)), " · ".join(links)
+        text = f"No model will learn from this batch. If it is right after all, launch the job {job}."
+    return Report(Text(text)), {
+        "Accept this batch": launchpad("accept", [batch]),
+        "Accept a lasting change": launchpad("accept_change", [run[0], *run[-_MOST_LINKED:]]),
+    }

@@ -60,9 +60,7 @@ class Trainer:
             batch = known.batch if known and not self._source.overwritten(known.batch) else None
             if not (known and batch and (known.decision or known.failed or self._complete(known))):
                 unchecked.append(batch or self._source.batch(partition))
-        for inspection in inspector.inspect(unchecked):
-            for error in inspection.errors.values():
-                self._left_out[inspection.batch.label] = str(error)
+        self._inspect(inspector, unchecked)
         return inspector.ledger
 
     def train(
@@ -116,10 +114,9 @@ class Trainer:
         # Data that can change without Dagster knowing is judged again.
         unwatched = self._source.written(batch.partition) is None
         if not check.accepted and (unwatched or not self._complete(check)):
-            record = next(self._inspector().inspect([batch])).record
-            if record and record.failed:
+            check = next(iter(self._inspect(self._inspector(), [batch])), check)
+            if check.failed:
                 return None
-            check = record or check
         with self._source.load(batch.partition) as frame:
             if wrap(frame).count() != check.rows:
                 return None
@@ -164,6 +161,18 @@ class Trainer:
             *(self._options.exclude_columns or ()),
         }
         return [name for name in present if name in wanted]
+
+    def _inspect(self, inspector: Inspector, batches: list[Batch]) -> list[Check]:
+        checks = []
+        for inspection in inspector.inspect(batches):
+            error = next(iter(inspection.errors.values()), None)
+            if inspection.record is None:
+                self._left_out[inspection.batch.label] = str(error)
+            elif error and self._champion:  # with no model to read, metrics alone judge, as for a first model
+                raise error
+            else:
+                checks.append(inspection.record)
+        return checks
 
     def _inspector(self) -> Inspector:
         return Inspector(self._monitor, self._source, self._stores, self._check_names)

@@ -1,0 +1,144 @@
+"""The demo as a newcomer meets it: the command, the UI in a browser, the daemon, and Ctrl-C."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from dq_assets.demo import flights
+from dq_assets.demo.definitions import days
+from tests.assets import servers
+from tests.assets.project import needs
+
+pytestmark = pytest.mark.xdist_group("demo")
+
+DQ = Path(sys.executable).with_name("dq")
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("demo"), servers.free_port()
+    home = folder / ".dq-demo" / "dagster"
+    (home / "dq").mkdir(parents=True)
+    (home / "dq" / "mlflow.db").write_text("left by a run that was stopped")
+    log = folder / "demo.log"
+    environment = os.environ | {"DQ_HOME": str(folder / "real"), "COLUMNS": "1000"}
+    command = [DQ, "demo", "--port", str(port)]
+    with (
+        servers.serving(command, port, log, stop=signal.SIGINT, env=environment) as process,
+        dg.DagsterInstance.from_config(str(home)) as instance,
+    ):
+        yield SimpleNamespace(
+            folder=folder, home=home, url=f"http://127.0.0.1:{port}", log=log, instance=instance
+        )
+    assert process.returncode == 0
+    assert not servers.answers(port)
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture
+def page(request):
+    needs("chromium on the PATH", shutil.which("chromium"))
+    demo = request.getfixturevalue("demo")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page(base_url=demo.url, viewport={"width": 1500, "height": 1200})
+        page.route(lambda url: not url.startswith(demo.url), lambda route: route.abort())
+        page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
+        yield page
+        browser.close()
+
+
+def test_the_summary_names_the_incidents_and_the_users_stores_are_untouched(demo):
+    summary = demo.log.read_text()
+
+    assert re.search(rf"{flights.DOUBLED_LOAD}.*Caught.*\n.*metrics: .*Size is", summary)
+    assert re.search(rf"{flights.WRONG_UNIT}.*Caught.*\n.*row_anomalies: .*air_time", summary)
+    assert int(re.search(r"(\d+) of 58 ordinary days passed", summary)[1]) >= 55
+    assert not (demo.folder / "real").exists()
+
+
+def test_a_second_demo_leaves_the_running_one_alone(demo):
+    for arguments, message in [
+        (["--no-ui"], "Another demo"),
+        (["--port", demo.url.split(":")[-1]], "--port"),
+    ]:
+        done = subprocess.run([DQ, "demo", *arguments], cwd=demo.folder, capture_output=True, text=True)
+        assert done.returncode == 2 and message in done.stderr
+
+
+def test_the_daemon_retrains(demo):
+    sensors_runs = dg.RunsFilter(tags={"dagster/sensor_name": "flights_retraining"})
+    (run,) = servers.wait_for(
+        lambda: [run for run in demo.instance.get_runs(sensors_runs) if run.is_finished]
+    )
+
+    assert run.is_success and run.tags["dq/cause"] == "more data"
+    latest = demo.instance.get_latest_materialization_event(dg.AssetKey("flights_model"))
+    assert latest.asset_materialization.metadata["version"].value == 2
+
+
+def open_check(page, name, tab):
+    page.goto(f"/assets/flights?view=checks&checkDetail={name}")
+    expect(page.get_by_text("Latest execution")).to_be_visible()
+    page.get_by_role("tab", name=tab).last.click()
+
+
+def test_the_ui_shows_the_model_the_badges_the_charts_and_the_reasons(page):
+    page.goto("/assets/flights_model")
+    expect(page.get_by_text("gate_recall").first).to_be_visible()
+
+    open_check(page, "row_anomalies", "Overview")
+    expect(page.get_by_text("of flagged rows have origin = JFK").first).to_be_visible()
+    expect(page.get_by_role("cell", name=re.compile("air_time is .*; expected")).first).to_be_attached()
+
+    page.get_by_role("tab", name="Partitions").last.click()
+    expect(page.get_by_text("Failed (1)", exact=True)).to_be_visible()
+    expect(page.get_by_text("Passed (59)", exact=True)).to_be_visible()
+    page.get_by_text(flights.WRONG_UNIT, exact=True).nth(1).click()
+    expect(page.get_by_text("View all historical executions")).to_be_in_viewport()
+
+    open_check(page, "metrics", "Execution history")
+    doubled = page.get_by_role("row").filter(
+        has=page.get_by_role("cell", name=flights.DOUBLED_LOAD, exact=True)
+    )
+    expect(doubled).to_contain_text("Failed")
+    assert (
+        doubled.get_by_role("img", name="Size").evaluate("image => image.decode().then(() => image.width)")
+        > 100
+    )
+
+
+def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo, page):
+    categories = ["![x](http://localhost/x.png)", "a|b"]
+    for category in categories:
+        tables = {"2013-11-13": flights.day("2013-11-13").assign(origin=category)}
+        table = table_asset(tables, "flights", partitions_def=days)
+        monitor = dq_assets.build_monitor(table, metrics=[], resource={"home": str(demo.home / "dq")})
+        project = Project(dg.Definitions.merge(dg.Definitions([table]), monitor), demo.instance, "flights")
+        project.materialize("2013-11-13")
+
+        open_check(page, "row_anomalies", "Overview")
+        expect(page.get_by_role("cell", name=category).first).to_be_attached()
+        expect(page.locator("img[src*='x.png'], a[href*='x.png']")).to_have_count(0)
+
+    page.get_by_text("Show more").last.click()
+    page.get_by_role("link", name="Accept this batch").click()
+    expect(page.get_by_text("No errors")).to_be_visible()
+    page.get_by_role("button", name="Launch Run").click()
+    servers.wait_for(lambda: project.badge("row_anomalies")["2013-11-13"])
+
+
+def test_the_checkouts_workspace_is_the_demos():
+    packaged = Path(flights.__file__).with_name("workspace.yaml")
+    assert (Path(__file__).parents[2] / "workspace.yaml").read_text() == packaged.read_text()
