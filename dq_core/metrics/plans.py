@@ -102,7 +102,8 @@ class Sql:
         picked = [f"{sql} AS {name}" for sql, name in zip([*self.keys, *values], groups + names, strict=True)]
         present = " OR ".join(f"{name} IS NOT NULL" for name in names)
         counts = ["count(*) AS size", f"CASE WHEN {present} THEN count(*) END AS n"]
-        counts += [extra.format(group=", ".join(groups or ["0"])) for extra in extras]
+        # Always true, but Spark warns about a window whose partition it knows to be constant.
+        counts += [extra.format(group=", ".join(groups or ["count(*) > 0"])) for extra in extras]
         return (
             f"SELECT {', '.join(groups + names + counts)} "
             f"FROM (SELECT {', '.join(picked)}, {carried} AS carried FROM t WHERE {self.where}) "

@@ -73,7 +73,9 @@ class Comparison:
             else:
                 status = "anomaly" if self._was_reliable(points) else "not_evaluated"
                 verdict = self._verdict(group, part, status, "has no rows.")
-            yield replace(verdict, change="vanished") if seen[-1] == self._batches[-1] else verdict
+            # A rare category comes and goes; that is only news if it fails.
+            news = seen[-1] == self._batches[-1] and (group_gone or not verdict.passed)
+            yield replace(verdict, change="vanished") if news else verdict
 
     def _judged(self, group: str, part: str, value: float, points: np.ndarray) -> Verdict:
         analyzer, lookback = self.check.analyzer, self.check.lookback

@@ -27,7 +27,7 @@ PROFILED_ROWS = 5_000
 MOST_CATEGORIES = 20
 WATCHED_FOR = 5  # batches in which a metric cannot be measured, after which it is dropped
 
-_ONE_OF_MANY = 0.55
+_ONE_OF_MANY = 0.75
 _KEY = re.compile(r"(^|_)(id|key|no|number)$")
 _CALENDAR_PART = re.compile(
     r"(^|_)(year|yr|quarter|month|week|weekday|day|dow|date|dt|ds)($|_(of|key|id|num))"
@@ -145,12 +145,16 @@ def _words(name: str) -> str:
 
 
 def _strategy(analyzer: Analyzer, sample: pa.Table, sensitivity: float) -> AutoStrategy:
-    """Dozens of metrics have dozens of chances of a false alarm, so all but the size get wider bands."""
+    """Dozens of metrics have dozens of chances of a false alarm, so each gets a wider band and a floor."""
     if isinstance(analyzer, Size):
-        return AutoStrategy(sensitivity)
+        return AutoStrategy(sensitivity * 0.85, min_relative_change=0.1 / sensitivity)
     strategy = AutoStrategy(sensitivity * _ONE_OF_MANY)
     if isinstance(analyzer, Freshness):
         return replace(strategy, direction="up", min_change=timedelta(hours=18).total_seconds())
+    if isinstance(analyzer, Completeness):
+        return replace(strategy, min_change=0.04 / sensitivity)
+    if isinstance(analyzer, ApproxCountDistinct):
+        return replace(strategy, min_relative_change=0.2 / sensitivity)
     if isinstance(analyzer, Histogram):
         return replace(strategy, min_change=0.1 / sensitivity)
     if isinstance(analyzer, Mean) and analyzer.column in sample.column_names:
@@ -159,5 +163,5 @@ def _strategy(analyzer: Analyzer, sample: pa.Table, sensitivity: float) -> AutoS
             # What the luck of the draw, or a few wild rows, can do to a mean.
             with np.errstate(all="ignore"):
                 luck = float(np.nan_to_num(3 * numbers.std() / np.sqrt(len(numbers)), posinf=0))
-            return replace(strategy, min_change=luck / sensitivity, min_relative_change=0.02 / sensitivity)
+            return replace(strategy, min_change=luck / sensitivity, min_relative_change=0.05 / sensitivity)
     return strategy

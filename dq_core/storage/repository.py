@@ -83,7 +83,8 @@ class MetricsRepository(ABC):
         rows = rows.sort_values(["dataset_date", *records.SERIES], ignore_index=True)
         table = rows[_PLAIN + (_DETAILS if details else ["group"] if rows["group"].any() else [])]
         tag_columns = pd.DataFrame([json.loads(text) for text in rows["tags"]], index=rows.index)
-        return table.join(tag_columns, rsuffix="_2")
+        clashes = {name: f"{name}_2" for name in table.columns}
+        return pd.concat([table, tag_columns.rename(columns=clashes)], axis=1)
 
     def keys(self, tags: Mapping[str, str] | None = None) -> list[ResultKey]:
         """Those that have all of these tags, in time order."""

@@ -14,7 +14,9 @@ CASES = json.loads((FOLDER / "strategies.json").read_text(encoding="utf-8"))["ca
 
 
 def refused(case):
-    return case.get("invalid_params") or any("invalid_params" in each["better"] for each in case.get("defects", []))
+    return case.get("invalid_params") or any(
+        "invalid_params" in each["better"] for each in case.get("defects", [])
+    )
 
 
 def cases(chosen):
@@ -22,7 +24,9 @@ def cases(chosen):
 
 
 def strategy(case):
-    parameters = {name: float(value) if value == "Infinity" else value for name, value in case["params"].items()}
+    parameters = {
+        name: float(value) if value == "Infinity" else value for name, value in case["params"].items()
+    }
     return strategy_from_dict({"strategy": case["strategy"], **parameters})
 
 
@@ -44,13 +48,18 @@ def test_bad_parameters_are_refused_at_once(case):
 @cases(lambda case: not refused(case) and case["strategy"] != "HoltWinters")
 def test_verdicts_are_deequs_or_the_better_ones(case):
     # Deequ has no word for "too little history", and often calls it ok.
-    allowed = [{"ok": {"ok", "not_evaluated"}, "missing": {"not_evaluated"}}.get(each, {each}) for each in case["verdicts"]]
+    allowed = [
+        {"ok": {"ok", "not_evaluated"}, "missing": {"not_evaluated"}}.get(each, {each})
+        for each in case["verdicts"]
+    ]
     for defect in case.get("defects", []):
         allowed[defect["position"]] = set(defect["better"])
     found = statuses(case)
     assert [position for position, status in enumerate(found) if status not in allowed[position]] == []
     if "ignore_start_percentage" not in case["params"]:
-        waiting = [value for value, status in zip(series(case), found, strict=True) if status == "not_evaluated"]
+        waiting = [
+            value for value, status in zip(series(case), found, strict=True) if status == "not_evaluated"
+        ]
         assert len(waiting) - waiting.count(None) <= max(case["params"].get("order", 0), 2)
 
 
@@ -66,7 +75,9 @@ def test_holt_winters_follows_deequs_recurrence_and_fits_as_well(case):
     for history, recorded in list(fits(case))[::3]:
         weights = Smoothing(recorded["alpha"], recorded["beta"], recorded["gamma"])
         squares, forecast = smooth(history, case["period"], weights)
-        assert (squares, forecast) == pytest.approx((recorded["sse"], recorded["forecast"]), rel=1e-6, abs=1e-9)
+        assert (squares, forecast) == pytest.approx(
+            (recorded["sse"], recorded["forecast"]), rel=1e-6, abs=1e-9
+        )
         ours, _ = smooth(history, case["period"], fit(history, case["period"]))
         assert ours <= recorded["sse"] * 1.0001 + 1e-9
 

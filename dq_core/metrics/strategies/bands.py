@@ -25,7 +25,7 @@ class Band:
     lower: float
     upper: float
     note: str = ""
-    growth: bool = False  # whether it is about what was added to an ever-growing total
+    growth: float | None = None  # what an ever-growing total should have gained
 
 
 def bands(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
@@ -49,8 +49,12 @@ class _Level:
         values = history.values
         self._positive = not additive and quantile(values, 0.02) >= 0 and values.max() > 0
         self._offset = 0.0
-        if self._positive:  # the offset keeps zeros, and noise near them, finite under the logarithm
-            self._offset = 0.2 * (quantile(values[-200:], 0.75) or abs(values).mean())
+        if self._positive:
+            # The offset keeps zeros, and noise near them, in hand under the logarithm. But it bends
+            # ratios, so a series that stays well above zero gets next to none.
+            latest = values[-max(28, int(7 / calendar.spacing)) :]
+            high = quantile(latest, 0.75) or abs(values).mean()
+            self._offset = max(0.25 * high - 2 * quantile(latest, 0.2), 0.002 * high)
             values = np.log(np.maximum(values, 0) + self._offset)
         self._series = values
         self._forecast = best_forecast(values, calendar, run)
@@ -154,5 +158,5 @@ def _growing(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
                 base + step.expected - slack,
                 base + (step.expected + slack) * gaps[-1],
                 "That allows for its growth.",
-                growth=True,
+                growth=step.expected,
             )

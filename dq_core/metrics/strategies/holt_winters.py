@@ -12,6 +12,7 @@ from dq_core.metrics.strategies.protocol import History, Judgement, require_numb
 
 _PERIODS = {("hourly", "daily"): 24, ("daily", "weekly"): 7, ("monthly", "yearly"): 12}
 _ROUNDING = 1e-9
+_NUDGE = 1e-8
 
 
 class Smoothing(NamedTuple):
@@ -99,9 +100,19 @@ def fit(values: Sequence[float], period: int) -> Smoothing:
         squares = smooth(values, period, Smoothing(*map(float, weights)))[0]
         return math.log(squares + 1e-300) if squares < math.inf else 1e3
 
-    starts = [*sorted(product((0.0, 0.2, 0.6, 1.0), repeat=3), key=loss)[:1], (0.3, 0.1, 0.1)]
-    ends = [minimize(loss, start, method="L-BFGS-B", bounds=[(0, 1)] * 3).x for start in starts]
-    return Smoothing(*map(float, min(ends, key=loss)))
+    def with_gradient(weights: Sequence[float]) -> tuple[float, list[float]]:
+        """SciPy's own differences take longer than the recurrence does."""
+        here = loss(weights)
+        nudged = (
+            [each + _NUDGE * (index == which) for index, each in enumerate(weights)] for which in range(3)
+        )
+        return here, [(loss(there) - here) / _NUDGE for there in nudged]
+
+    starts = [min(product((0.0, 0.2, 0.6, 1.0), repeat=3), key=loss), (0.3, 0.1, 0.1)]
+    ends = [
+        minimize(with_gradient, start, jac=True, method="L-BFGS-B", bounds=[(0, 1)] * 3) for start in starts
+    ]
+    return Smoothing(*map(float, min(ends, key=lambda end: end.fun).x))
 
 
 def _cycle(values: Sequence[float], period: int, number: int) -> list[float]:

@@ -33,7 +33,7 @@ def estimate(values: np.ndarray, forecasts: np.ndarray, level: float, positive: 
     whole = abs(level) ** power * (power or 1)  # a change of 100%, to first order
     sigma = deviation(sizes)
     if len(sizes) > 2 * SPELL:
-        sigma = max(sigma, math.sqrt(sigma * deviation(sizes[-SPELL:])))
+        sigma = math.sqrt(sigma * min(max(deviation(sizes[-SPELL:]), sigma), 3 * sigma))
     # Few errors understate the noise; still, what is gross must be caught.
     reach = DEVIATIONS * sigma
     reach = min(reach * (1 + 8 / len(sizes)), max(1.6 * reach, 0.6 * whole))

@@ -1,0 +1,53 @@
+"""The analyzers give the same answers on Spark, in ANSI mode. Each statement is a job, so few are run."""
+
+import pytest
+
+import dq_core as dq
+from tests.metrics import engine_contract, recorded
+
+
+@pytest.fixture
+def as_frame(spark):
+    return lambda table: spark.createDataFrame(table).coalesce(1)
+
+
+@pytest.fixture
+def tokyo(spark):
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    yield
+    spark.conf.set("spark.sql.session.timeZone", "UTC")
+
+
+def test_recorded_cases(as_frame):
+    measured = recorded.measure_all(as_frame)
+    for case in recorded.CASES:
+        recorded.assert_as_recorded(case, measured[case["id"]])
+
+
+def test_groups(as_frame):
+    engine_contract.assert_groups_match_their_rows(as_frame)
+
+
+def test_awkward_names_also_on_connect(as_frame):
+    engine_contract.assert_awkward_names_work(as_frame)
+
+
+def test_times_ignore_the_sessions_zone_also_on_connect(as_frame, tokyo):
+    engine_contract.assert_freshness_ignores_zones(as_frame)
+    engine_contract.assert_periods_match_pandas(as_frame, "month")
+
+
+def test_a_broken_analyzer_stands_alone_and_the_frame_stays_cached_also_on_connect(as_frame):
+    frame = as_frame(recorded.table()).cache()
+    asked = [
+        dq.Size(where="absent > 0"),
+        dq.Size(where="CAST(region AS INT) > 0"),
+        dq.Size(),
+        dq.Histogram("flag"),
+    ]
+    unknown, failing, size, flags = dq.measure(frame, asked)
+    assert "absent" in unknown.error
+    assert "CAST_INVALID_INPUT" in failing.error
+    assert (size.value, flags.values["Histogram.abs.true"]) == (500, 131)
+    assert frame.storageLevel.useMemory
+    frame.unpersist()
