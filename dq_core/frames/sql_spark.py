@@ -62,13 +62,18 @@ class SparkTable(SqlTable):
         return f"({spark_sql}\n)"
 
     def query(self, statement: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
-        cleaned = ", ".join(
-            f"nanvl({name}, NULL) AS {name}" if kind == "float" else name
-            for name, kind in zip(map(self.reference, self.columns), self._kinds.values(), strict=True)
-        )
-        head, tail = f"WITH t AS (SELECT * FROM (SELECT {cleaned} FROM ", f") WHERE {where}) {statement}"
-        text = "{frame}".join(part.replace("{", "{{").replace("}", "}}") for part in (head, tail))
+        cleaned = [
+            f"nanvl({self.reference(name)}, NULL) AS {self.reference(name)}"
+            if kind == "float"
+            else self.reference(name)
+            for name, kind in self._kinds.items()
+        ]
+        # Spark makes a view of the frame and then drops it, which uncaches any frame with the same plan.
+        # The extra column makes the plan our own.
+        table = "WITH t AS (SELECT * EXCEPT (dq_view) FROM {frame} WHERE "
+        rest = f"{where}) {statement}".replace("{", "{{").replace("}", "}}")
         try:
-            return self._frame.sparkSession.sql(text, frame=self._frame).collect()
+            frame = self._frame.selectExpr(*cleaned, "0 AS dq_view")
+            return frame.sparkSession.sql(table + rest, frame=frame).collect()
         except PySparkException as error:
             raise QueryError(error) from error

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -27,7 +26,14 @@ PROFILED_ROWS = 5_000
 MOST_CATEGORIES = 20
 WATCHED_FOR = 5  # batches in which a metric cannot be measured, after which it is dropped
 
-_ONE_OF_MANY = 0.75
+# Sensitivity, then the least absolute and relative change that is flagged.
+_SETTINGS = {
+    Size: (0.85, 0, 0.1),
+    Completeness: (0.75, 0.04, 0),
+    Mean: (0.7, 0, 0.05),
+    Histogram: (0.75, 0.1, 0),
+    ApproxCountDistinct: (0.75, 0, 0.2),
+}
 _KEY = re.compile(r"(^|_)(id|key|no|number)$")
 _CALENDAR_PART = re.compile(
     r"(^|_)(year|yr|quarter|month|week|weekday|day|dow|date|dt|ds)($|_(of|key|id|num))"
@@ -54,9 +60,7 @@ def expand(
     analyzers += [*map(Completeness, suggested.columns or ()), *earlier]
     return [
         # Completeness already reports a column without values.
-        MetricCheck(
-            each, _strategy(each, sample, suggested.sensitivity), level=suggested.level, required=False
-        )
+        MetricCheck(each, _strategy(each, suggested.sensitivity), level=suggested.level, required=False)
         for each in dict.fromkeys(analyzers)
         if _allowed(each, suggested)
     ]
@@ -144,24 +148,9 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
 
 
-def _strategy(analyzer: Analyzer, sample: pa.Table, sensitivity: float) -> AutoStrategy:
+def _strategy(analyzer: Analyzer, sensitivity: float) -> AutoStrategy:
     """Dozens of metrics have dozens of chances of a false alarm, so each gets a wider band and a floor."""
-    if isinstance(analyzer, Size):
-        return AutoStrategy(sensitivity * 0.85, min_relative_change=0.1 / sensitivity)
-    strategy = AutoStrategy(sensitivity * _ONE_OF_MANY)
     if isinstance(analyzer, Freshness):
-        return replace(strategy, direction="up", min_change=timedelta(hours=18).total_seconds())
-    if isinstance(analyzer, Completeness):
-        return replace(strategy, min_change=0.04 / sensitivity)
-    if isinstance(analyzer, ApproxCountDistinct):
-        return replace(strategy, min_relative_change=0.2 / sensitivity)
-    if isinstance(analyzer, Histogram):
-        return replace(strategy, min_change=0.1 / sensitivity)
-    if isinstance(analyzer, Mean) and analyzer.column in sample.column_names:
-        values = sample[analyzer.column].drop_null()
-        if arrow_kind(values.type) in NUMBERS and len(numbers := _plain(values).to_numpy()):
-            # What the luck of the draw, or a few wild rows, can do to a mean.
-            with np.errstate(all="ignore"):
-                luck = float(np.nan_to_num(3 * numbers.std() / np.sqrt(len(numbers)), posinf=0))
-            return replace(strategy, min_change=luck / sensitivity, min_relative_change=0.05 / sensitivity)
-    return strategy
+        return AutoStrategy(sensitivity, "up", min_change=timedelta(hours=18).total_seconds())
+    factor, absolute, relative = _SETTINGS.get(type(analyzer), (0.75, 0, 0.01))
+    return AutoStrategy(sensitivity * factor, "both", absolute / sensitivity, relative / sensitivity)

@@ -61,8 +61,10 @@ def assert_as_recorded(case, metric):
         assert metric.values == _approx(_better_values(case, better), case)
     elif better == "no_value" or (better is None and "error" in case):
         assert metric.value is None
-    elif "acceptable" in case and not reads_nan(case):
+    elif "acceptable" in case:
         assert case["acceptable"][0] <= metric.value <= case["acceptable"][1]
+    elif case["analyzer"] == "ApproxCountDistinct" and reads_nan(case):
+        assert metric.value == pytest.approx(case["exact"] - 1, rel=0.1)
     elif case["analyzer"] == "ApproxCountDistinct":
         assert abs(metric.value - case["exact"]) <= max(
             abs(case["value"] - case["exact"]), 0.01 * case["exact"]

@@ -8,7 +8,19 @@ from tests.metrics import engine_contract, recorded
 
 @pytest.fixture
 def as_frame(spark):
-    return lambda table: spark.createDataFrame(table).coalesce(1)
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    def convert(table):
+        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+        return spark.createDataFrame(table, schema).coalesce(1)
+
+    # On 500 rows, generating code takes longer than running it.
+    settings = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
+    for name, value in settings.items():
+        spark.conf.set(name, value)
+    yield convert
+    for name in settings:
+        spark.conf.unset(name)
 
 
 @pytest.fixture

@@ -30,8 +30,7 @@ class Band:
 
 def bands(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
     """A level is new once ``run`` points agree on it."""
-    steps = np.diff(history.values[-60:])
-    if len(steps) >= 6 and (steps < 0).mean() <= 0.15 and (steps > 0).mean() >= 0.6:
+    if _only_grows(history.values[-60:]):
         yield from _growing(history, calendar, run)
     elif history.unit == "share" and median(history.values) > 0.5:
         # What varies in proportion is the small side: the nulls, not the values present.
@@ -77,10 +76,11 @@ class _Level:
         follows = [*filter(None, [forecast.season]), *(["trend"] if forecast.trend else [])]
         usual = self._band(centre, f"That allows for the {' and the '.join(follows)}." if follows else "")
         monthly = list(self._monthly(usual))
-        yield from (band for band, settled in monthly if settled)
-        if not any(settled for _, settled in monthly):
-            yield usual
-        yield from (band for band, settled in monthly if not settled)
+        if settled := [band for band, always in monthly if always]:
+            yield from settled
+            return
+        yield usual
+        yield from (band for band, _ in monthly)
 
         levels, season = self._series - forecast.shape[:-1], forecast.shape[-1]
         for level in levels[-2 * self._run :][self._history.accepted[-2 * self._run :]]:
@@ -129,6 +129,15 @@ def _carried_over(errors: np.ndarray, recent: slice) -> np.ndarray | float:
     latest = errors[recent]
     share = (latest[1:] @ latest[:-1]) / (latest @ latest) if len(latest) >= 14 and latest.any() else 0
     return np.append(0, share * errors) if share > 2 / math.sqrt(len(latest)) else 0.0
+
+
+def _only_grows(values: np.ndarray) -> bool:
+    """A total may have a few large falls, which are incidents. Small ones mean a noisy trend."""
+    steps = np.diff(values)
+    falls = steps[steps < 0]
+    if len(steps) < 6 or (steps > 0).mean() < 0.6 or len(falls) > 0.15 * len(steps):
+        return False
+    return np.count_nonzero(falls > -2 * median(steps)) <= len(steps) // 30
 
 
 def _growing(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
