@@ -131,13 +131,13 @@ def _read_booleans(text: pa.Array) -> pa.Array | None:
 
 def _tidy(text: pa.Array) -> pa.Array:
     text = pc.utf8_trim_whitespace(text)
-    if not pc.any(pc.match_substring_regex(text, r"\p{M}|\p{Hangul}")).as_py():
+    if pc.all(pc.string_is_ascii(text)).as_py():
         return text
     return pa.array([unicodedata.normalize("NFC", value) for value in text.to_pylist()], text.type)
 
 
 def _may_be_numbers(sample: pa.Array) -> bool:
-    if len(sample) <= _FEW_VALUES and pc.any(pc.match_substring_regex(sample, r"\d ?\p{L}+$")).as_py():
+    if len(sample) <= _FEW_VALUES and pc.any(pc.match_substring_regex(sample, r"\d ?[a-zA-Z]+$")).as_py():
         return False  # categories such as 4G or 36 months
     return any(_share(each.is_valid()) >= 0.5 for each in read_numerals(sample).values())
 

@@ -8,13 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_YEAR, _WORD = r"(1[6-9]|2[01]|99)\d\d", r"\p{L}{3,9}\.?"
+# Not \p{L}, which takes milliseconds to compile for each column.
+_YEAR, _WORD = r"(1[6-9]|2[01]|99)\d\d", r"[a-zA-ZÀ-ÿ]{3,9}\.?"
 _DATE = "|".join(
     [
         r"\d{4}[-/.]\d\d?[-/.]\d\d?",
         rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}",
         r"\d\d?/\d\d?/\d\d|[0-3]\d\.[01]\d\.\d\d",
-        rf"({_WORD}, )?\d\d?\.? {_WORD} {_YEAR}|\d\d?-\p{{L}}{{3}}-\d\d(\d\d)?",
+        rf"({_WORD}, )?\d\d?\.? {_WORD} {_YEAR}|\d\d?-{_WORD}-\d\d(\d\d)?",
         rf"({_WORD}, )?{_WORD} \d\d?,? {_YEAR}",
     ]
 )

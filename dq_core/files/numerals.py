@@ -7,7 +7,7 @@ _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _PARTS = (
     r"^(?P<open>[-+(]?) ?(?P<prefix>[A-Z]{0,2}\p{Sc}|[A-Z]{3} |) ?(?P<sign>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?) ?"
-    r"(?P<suffix>\p{Sc}|%|[\p{L}°][\p{L}/]{0,7}|) ?(?P<close>[-)]?)$"
+    r"(?P<suffix>\p{Sc}|%|[a-zA-Z°µ\x{3BC}][a-zA-Z/]{0,7}|) ?(?P<close>[-)]?)$"
 )
 _WHOLE = r"^-?\d+$"
 

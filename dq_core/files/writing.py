@@ -128,9 +128,9 @@ def _copy(table: pa.Table, query: str, path: Path, options: str) -> None:
 
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        # By position, because DuckDB would take "a" and "A" for one name.
-        database.register("scored", table.rename_columns([f"c{at}" for at in range(table.num_columns)]))
         try:
+            # By position, because DuckDB would take "a" and "A" for one name.
+            database.register("scored", table.rename_columns([f"c{at}" for at in range(table.num_columns)]))
             database.execute(
                 f"COPY ({query}) TO {_literal(str(path.absolute()))} (FORMAT csv, HEADER false, {options})"
             )

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dq_core
 from dq_core import DataError, files
@@ -271,3 +273,21 @@ def test_what_is_no_table_is_named(read, tmp_path):
         read("", "file.xlsx")
     with pytest.raises(DataError, match=r"Cannot read .*file\.parquet"):
         read(CLEAN, "file.parquet")
+
+
+CELLS = [*"0123456789", "12", "000", "2024", *".,-+()%$e:/ '", "inf", "NA", "kg", "Jan", "true", "\u0663"]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.lists(st.sampled_from(CELLS), max_size=6).map("".join), min_size=1, max_size=4))
+def test_any_cells_are_read_or_refused_and_never_lost(tmp_path_factory, cells):
+    path = tmp_path_factory.getbasetemp() / "cells.tsv"
+    path.write_text("x\ty\n" + "".join(f"{cell}\tz\n" for cell in cells), encoding="utf-8")
+    try:
+        source = files.read(path)
+    except DataError as error:
+        assert "Column 'x'" in str(error)
+    else:
+        assert source.cells["x"].to_pylist() == cells
+        for cell, value in zip(cells, source.table["x"].to_pylist(), strict=True):
+            assert value is not None or not any(map(str.isdigit, cell))
