@@ -60,6 +60,12 @@ class Track:
             self.series[name] = np.concatenate([points[:start], point, points[stop:]], dtype=POINT)
         self.times = np.union1d(self.times, [time])
 
+    def usable_before(self, time: np.datetime64) -> int:
+        """How many earlier batches can be part of a baseline."""
+        whole = self.series.get(("", ""), NO_POINTS)
+        useless = (whole["time"] < time) & (whole["excluded"] | np.isnan(whole["value"]))
+        return int(self.times.searchsorted(time) - useless.sum())
+
     @classmethod
     def merge(cls, tracks: Sequence["Track"]) -> "Track":
         parts = defaultdict(list)

@@ -99,7 +99,8 @@ class _Run:
         needs = [
             each.lookback if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
         ]
-        self._batches = None if None in needs else max(CHART_POINTS, *filter(None, needs), 0) + CHART_POINTS
+        # A few to spare, for the key itself and for points that are excluded or have no value.
+        self._batches = None if None in needs else max([CHART_POINTS, *filter(None, needs)]) + 20
 
     def expand(self, frame: Any, key: ResultKey | None) -> list[list[MetricCheck]]:
         """The plain checks that each check stands for."""
@@ -139,9 +140,9 @@ class _Run:
 
     def _ledger(self, tags: str, check: MetricCheck, key: ResultKey) -> Ledger:
         ledger = self.ledgers.get(tags, key.time, self._batches)
-        # The latest batches may be another check's, or later than this one's bounds.
-        points = ledger.tracks[check.analyzer.id].times.searchsorted(instant(key.time))
-        if points < (check.lookback or 0) or check.before is not None:
+        # The latest batches may be another check's, later than this one's bounds, or of no use to it.
+        usable = ledger.tracks[check.analyzer.id].usable_before(instant(key.time))
+        if usable < (check.lookback or 0) or check.before is not None:
             return self.ledgers.get(tags, key.time, None)
         return ledger
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,9 +25,10 @@ Rows = pa.Table | Sequence[Mapping[str, Any]]
 _FORMAT_PROPERTY = "dq.format"
 _PROPERTIES = {
     _FORMAT_PROPERTY: str(FORMAT_VERSION),
-    # Both must outlast any read or write that is under way.
-    "delta.logRetentionDuration": "interval 1 days",
-    "delta.deletedFileRetentionDuration": "interval 1 hours",
+    # Every read lists the log and replays its removals, so a burst of writes must not pile them up.
+    # They are only dropped when the table is compacted.
+    "delta.logRetentionDuration": "interval 20 seconds",
+    "delta.deletedFileRetentionDuration": "interval 20 seconds",
 }
 # The object store's own defaults keep trying an unreachable server for minutes.
 _REMOTE_OPTIONS = {"max_retries": "3", "retry_timeout": "20s"}
@@ -34,6 +36,7 @@ _COMMIT = CommitProperties(max_commit_retries=100)
 _NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 _FILE_BYTES = 1 << 20  # compaction leaves larger files alone, so its cost does not grow with the table
 _MOST_SMALL_FILES = 16
+_STALLED_SECONDS = 10  # well within the retention
 
 _logger = logging.getLogger(__name__)
 _retry_races = tenacity.retry(
@@ -107,14 +110,39 @@ class DeltaLog:
         given = self._schema.remove(len(self._schema) - 1)
         new = rows.select(given.names) if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, given)
         with _explained("write", self.location):
-            table = self._open() or self._create()
-            write_id = f"{table.version():012d}-{uuid.uuid4().hex}"
-            new = new.append_column("write_id", pa.repeat(write_id, len(new))).cast(self._schema)
-            self._commit(table, new, write_id, replacing)
+            table = self._commit(new, replacing)
         try:
             self._tidy(table)
         except Exception as error:  # the rows are safe, and the next write tries again
             _logger.info("Did not compact %s: %s", self.location, error)
+
+    @_retry_races
+    def _commit(self, rows: pa.Table, replacing: str | None) -> DeltaTable:
+        started = time.time()
+        table = self._open() or self._create()
+        seen = table.version()
+        write_id = f"{seen:012d}-{uuid.uuid4().hex}"
+        rows = rows.append_column("write_id", pa.repeat(write_id, len(rows))).cast(self._schema)
+        mode: Any = "overwrite" if replacing else "append"
+        try:
+            write_deltalake(
+                table,
+                rows,
+                mode=mode,
+                predicate=replacing,
+                commit_properties=_COMMIT,
+                post_commithook_properties=_NO_CHECKPOINT,
+            )
+            if time.time() - started > _STALLED_SECONDS:
+                raise CommitFailedError("its version may have been dropped from the log meanwhile")
+        except Exception as error:
+            # A commit can land without being acknowledged; writing it again would double it.
+            if len(self.read(f"write_id = {literal(write_id)}", ["write_id"])):
+                return table
+            if (self._open() or table).version() > seen:  # overtaken, which delta-rs reports in many ways
+                raise CommitFailedError(str(error)) from error
+            raise
+        return table
 
     def _open(self) -> DeltaTable | None:
         _refuse_unsupported(self.location)
@@ -151,25 +179,6 @@ class DeltaLog:
             if table := self._open():  # another process was first
                 return table
             raise
-
-    @staticmethod
-    @_retry_races
-    def _commit(table: DeltaTable, rows: pa.Table, write_id: str, replacing: str | None) -> None:
-        try:
-            write_deltalake(
-                table,
-                rows,
-                mode="overwrite" if replacing else "append",  # type: ignore[arg-type]
-                predicate=replacing,
-                commit_properties=_COMMIT,
-                post_commithook_properties=_NO_CHECKPOINT,
-            )
-        except Exception:
-            # A commit can land without being acknowledged; writing it again would double it.
-            table.update_incremental()
-            ours = f"write_id = {literal(write_id)}"
-            if not pa.table(table.scan(columns=["write_id"], predicate=ours)).num_rows:
-                raise
 
     @staticmethod
     def _tidy(table: DeltaTable) -> None:
@@ -220,7 +229,7 @@ def _explained(action: str, location: str) -> Iterator[None]:
     except DQError:
         raise
     except Exception as error:  # delta-rs raises OSError, its own errors and bare Exception
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split()).rstrip(".")
         raise StoreError(
             f"Cannot {action} the Delta table at {location}: {cause}. Check that the location "
             "can be reached, that its permissions allow this, and that it has free space."

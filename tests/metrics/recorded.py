@@ -49,7 +49,7 @@ def with_null_for_nan():
     return table().set_column(table().column_names.index("score"), "score", cleaned)
 
 
-def assert_as_recorded(case, metric):
+def assert_as_recorded(case, metric, distinct_error=0.015):
     better = case.get("defect", {}).get("better")
     assert (metric.entity, metric.instance, metric.name) == (case["entity"], case["instance"], case["name"])
     if case.get("error") in MESSAGES:
@@ -63,12 +63,8 @@ def assert_as_recorded(case, metric):
         assert metric.value is None
     elif "acceptable" in case:
         assert case["acceptable"][0] <= metric.value <= case["acceptable"][1]
-    elif case["analyzer"] == "ApproxCountDistinct" and reads_nan(case):
-        assert metric.value == pytest.approx(case["exact"] - 1, rel=0.1)
     elif case["analyzer"] == "ApproxCountDistinct":
-        assert abs(metric.value - case["exact"]) <= max(
-            abs(case["value"] - case["exact"]), 0.01 * case["exact"]
-        )
+        assert metric.value == pytest.approx(case["exact"], rel=distinct_error)
     elif reads_nan(case):
         assert metric.value == _approx(dq.measure(with_null_for_nan(), [analyzer(case)])[0].value, case)
     else:

@@ -88,6 +88,25 @@ def test_a_commit_whose_answer_is_lost_is_written_once(tmp_path, monkeypatch, la
     assert stored_rows(tmp_path) == 1
 
 
+def test_a_writer_that_stalls_while_the_log_is_trimmed_loses_nothing(tmp_path, monkeypatch):
+    monkeypatch.setitem(delta._PROPERTIES, "delta.logRetentionDuration", "interval 0 seconds")
+    monkeypatch.setattr(delta, "_MOST_SMALL_FILES", 1)
+    monkeypatch.setattr(delta, "_STALLED_SECONDS", 0)
+    repository = dq.DeltaRepository(tmp_path)
+
+    def stall(*arguments, **options):
+        monkeypatch.setattr(delta, "write_deltalake", write_deltalake)
+        for number in range(1, 5):
+            judge(repository, number, number)
+        assert not (tmp_path / "_delta_log" / f"{1:020}.json").exists()
+        write_deltalake(*arguments, **options)
+
+    monkeypatch.setattr(delta, "write_deltalake", stall)
+    judge(repository, 0, 0)
+    assert repository.load()["value"].tolist() == [0, 1, 2, 3, 4]
+    assert stored_rows(tmp_path) == 5
+
+
 def test_a_year_of_batches_is_one_commit(tmp_path):
     checks = [dq.MetricCheck(dq.ExternalMetric("m", 1), WITHIN_A_FIFTH)]
     dq.verify_many(

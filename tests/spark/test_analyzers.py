@@ -33,7 +33,7 @@ def tokyo(spark):
 def test_recorded_cases(as_frame):
     measured = recorded.measure_all(as_frame)
     for case in recorded.CASES:
-        recorded.assert_as_recorded(case, measured[case["id"]])
+        recorded.assert_as_recorded(case, measured[case["id"]], distinct_error=0.12)  # Spark's own sketch
 
 
 def test_groups(as_frame):

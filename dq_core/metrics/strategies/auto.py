@@ -27,7 +27,7 @@ class AutoStrategy:
     min_relative_change: float | None = None
     new_level_after: int = 5
 
-    lookback: ClassVar[int] = 2100  # three weeks of quarter hours
+    lookback: ClassVar[int] = 1400  # two weeks of quarter hours, and a little
 
     def __post_init__(self) -> None:
         require_number("sensitivity", self.sensitivity, 0.01, 100)
