@@ -112,9 +112,9 @@ def load(data: bytes) -> Any:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             document = json.loads(archive.read(DOCUMENT))
-            if document["format_version"] > FORMAT_VERSION:
+            if (version := document["format_version"]) > FORMAT_VERSION:
                 raise ModelFormatError(
-                    f"The model has format {document['format_version']}, and this release reads formats up to "
+                    f"The model has format {version}, and this release reads formats up to "
                     f"{FORMAT_VERSION}. Upgrade dagster-dq."
                 )
             arrays = {
@@ -122,7 +122,7 @@ def load(data: bytes) -> Any:
                 for name in archive.namelist()
                 if name != DOCUMENT
             }
-        classes, objects = _stored_classes(), []
+        classes, objects = _stored_classes(), list[Any]()
         for entry in document["objects"]:
             parts = {name: _decode(part, objects, arrays) for name, part in entry["fields"].items()}
             objects.append(classes[entry["class"]](**parts))

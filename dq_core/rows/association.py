@@ -1,11 +1,14 @@
 """Which inputs say something about a target, so that trees try only those."""
 
+from functools import cached_property
+
 import numpy as np
 
 from dq_core.rows.profile import Profile
 
 BINS = 12
 ROWS = 8_000
+SHORTLIST = 64
 MOST_PREDICTORS = 20
 
 
@@ -29,11 +32,27 @@ class Association:
         column_of = self._profile.schema.column_of_field[self._profile.field_of_input]
         strength = {
             source: _dependence(bins[rows[:ROWS]], classes[:ROWS])
-            for source, bins in self._bins.items()
+            for source, bins in self._shortlist(classes[:ROWS], rows[:ROWS]).items()
             if column_of[source] != column_of[target]
         }
         ranked = sorted(strength, key=strength.__getitem__, reverse=True)[:MOST_PREDICTORS]
         return ranked if ranked and strength[ranked[0]] > 4 else []
+
+    def _shortlist(self, classes: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
+        """In a wide table, the inputs whose mean bin differs most between the classes."""
+        if len(self._bins) <= SHORTLIST:
+            return self._bins
+        members = np.zeros((self._standardised.shape[1], BINS), np.float32)
+        inside = rows < len(members)
+        members[rows[inside], classes[inside] % BINS] = 1
+        contrast = ((self._standardised @ members) ** 2 / (members.sum(axis=0) + 1)).sum(axis=1)
+        sources = np.array(list(self._bins))[np.argsort(-contrast, kind="stable")[:SHORTLIST]]
+        return {source: self._bins[source] for source in sources.tolist()}
+
+    @cached_property
+    def _standardised(self) -> np.ndarray:
+        bins = np.array([bins[:ROWS] for bins in self._bins.values()], np.float32)
+        return (bins - bins.mean(axis=1, keepdims=True)) / (bins.std(axis=1, keepdims=True) + 1e-6)
 
 
 def most_important(importance: np.ndarray) -> tuple[int, ...]:

@@ -155,7 +155,7 @@ def is_unfinished_calendar(words: list[str], values: np.ndarray) -> bool:
 
 
 _MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+_MONTHS += "|nov(ember)?|dec(ember)?"
 PERIOD_LABEL = re.compile(
-    rf"(19|20)\d\d[-/ ]?(q[1-4]|w\d\d?|[-/]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|{_MONTHS}|nov(ember)?|dec(ember)?",
-    re.IGNORECASE,
+    rf"(19|20)\d\d[-/ ]?(q[1-4]|w\d\d?|[-/]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|{_MONTHS}", re.IGNORECASE
 )

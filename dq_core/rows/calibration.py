@@ -81,9 +81,10 @@ def _fit_auto(
     slopes = ((10, 100), (2, 12), (1, 6), (2, 20))
     tails = tuple(fit_tail(view, knots=60, slopes=limits) for view, limits in zip(views, slopes, strict=True))
     row_tail = fit_tail(blend(tails, views), knots=60, slopes=(0.7, 1.5))
+    # From here on the held-out rows are known too, which errs towards flagging fewer.
     if len(known) < FEW_ROWS:
-        # A small table cannot spare its held-out rows. This errs towards flagging fewer.
         neighbours = fit_neighbours(profile, _without_dirt(profile, everything).inputs, seed)
+    expectations = expectations.counting(held_out)
     detector = AutoDetector(forest, first_member, rarity, expectations, neighbours, tails, row_tail)
 
     # A held-out row must not vouch for its own range or category.

@@ -31,7 +31,7 @@ class ClassFitter:
     seed: int
 
     def fit(self, target: int, source: int, values: np.ndarray) -> ClassModel | None:
-        """``values`` are the classes, and ``source`` is the input that holds them: the target or its null flag."""
+        """``source`` is the input that holds the classes, ``values``: the target or its null flag."""
         edges = (values[1:] + values[:-1]) / 2
         if source == target:
             edges = (edges - self.profile.centre[target]) / self.profile.spread[target]
@@ -72,8 +72,8 @@ class ClassFitter:
             values=values,
             edges=edges,
             first_tree=len(self.ensembles) - TREES,
-            shares=smoothed[best].astype(np.float32),
-            overall=overall,
+            counts=counts.astype(np.uint32),
+            weight=PRIOR_WEIGHTS[best],
             context=context,
         )
 
@@ -124,4 +124,4 @@ class ClassFitter:
             row_of_codes = np.zeros(shape, np.uint16)
             row_of_codes.flat[seen] = np.arange(1, len(seen) + 1)
             counts = cross_count(row_of_codes.take(codes).astype(int), len(seen) + 1, classes, size)
-            yield from (Context(given, row_of_codes, counts.astype(np.uint16), w) for w in PRIOR_WEIGHTS[:-1])
+            yield from (Context(given, row_of_codes, counts.astype(np.uint32), w) for w in PRIOR_WEIGHTS[:-1])

@@ -89,7 +89,7 @@ class AutoDetector:
         """They start above the noise of ordinary cells, so that the whole row ranks ordinary rows,
         and rise slowly, so that a bad cell outranks a row that is merely rare."""
         surprise = self.row_tail(blend(self.view_tails, views))
-        noise = 1 + 10 * np.sqrt(len(self.expectations.numbers))
+        noise = 1 + 16 * np.sqrt(len(self.expectations.numbers))
         return noise * np.sqrt(1 + surprise) + np.exp(soften(surprise) / 2)
 
     def _shared_row_odds(self, batch: Prepared, surprise: np.ndarray, cell_odds: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -39,14 +40,16 @@ class Baselines:
     def count(self, batch: pa.RecordBatch, _start: int | None = None) -> np.ndarray:
         """The counts of all baselines end to end, so that batches add up."""
         prepared = self.profile.prepare(self.profile.schema.read(batch))
-        counts = [baseline.count(prepared.levels[baseline.field]) for baseline in self.columns]
-        # Far from training, a trend's own doubt blurs the distribution more than any drift does.
-        doubt = np.abs(self.profile.slope) * prepared.doubt.max(initial=0) / self.profile.spread
-        for place, baseline in enumerate(self.columns):
-            if doubt[baseline.field] > 0.1:
-                usual = np.abs(prepared.inputs[baseline.field]) <= 1
-                usual &= ~prepared.missing[baseline.field]
-                counts[place] = _counting_as_usual(baseline, prepared.levels[baseline.field], usual)
+        counts = []
+        for baseline in self.columns:
+            field, levels = baseline.field, prepared.levels[baseline.field]
+            if not (slope := abs(self.profile.slope[field])):
+                counts.append(baseline.count(levels))
+                continue
+            # Far from training, a trend's own doubt blurs the distribution, so only far values count.
+            blurred = slope * prepared.doubt > 0.1 * self.profile.spread[field]
+            usual = blurred & (np.abs(prepared.inputs[field]) <= 1) & ~prepared.missing[field]
+            counts.append(_counting_as_usual(baseline, levels, usual))
         return np.concatenate([[len(batch)], *counts]).astype(float)
 
     def report(self, counts: np.ndarray | None, threshold: float, redact: Sequence[str]) -> DriftReport:
@@ -78,8 +81,9 @@ class Baselines:
         before, now = before / before.sum(), now / now.sum()
         most = int(np.argmax(now - before))
         summary = (
-            f"{name} scores {score:.1f} against a threshold of {threshold:g}: {wording.percent(now[most])} of "
-            f"rows are {bins[most]}, against {wording.percent(before[most])} in training."
+            f"{name} scores {score:.1f} against a threshold of {threshold:g}: "
+            f"{wording.percent(now[most])} of rows are {bins[most]}, "
+            f"against {wording.percent(before[most])} in training."
         )
         return ColumnDrift(
             name, score, score >= threshold, summary, tuple(bins), tuple(before.tolist()), tuple(now.tolist())
@@ -98,7 +102,7 @@ class Baselines:
             ]
         if field.kind == Kind.BOOLEAN:
             return ["other", *(str(bool(edge)).lower() for edge in edges[1:]), "other", "null"]
-        inner = [wording.span(low, high) for low, high in zip(edges[:-1], edges[1:], strict=True)]
+        inner = [wording.span(low, high) for low, high in pairwise(edges)]
         return [
             f"below {wording.number(edges[0], 4)}",
             *inner,

@@ -1,8 +1,8 @@
 """What each cell should be, given the rest of its row, and the odds against the value it has."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial, reduce
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from dq_core.rows.tail import Tail
 from dq_core.trees import TreeBank
 
 # The odds are tempered and weighted to agree with each other on faults planted in real tables.
-NUMBER_WEIGHT, NUMBER_TEMPER = 0.3, 0.9
+NUMBER_WEIGHT, NUMBER_TEMPER = 0.6, 0.92
 CLASS_WEIGHT = 5.0
 
 
@@ -59,6 +59,12 @@ class Context:
     def rows(self, inputs: np.ndarray) -> np.ndarray:
         return self.row_of_codes[tuple(inputs[list(self.inputs)].astype(np.intp))]
 
+    def counting(self, inputs: np.ndarray, classes: np.ndarray) -> "Context":
+        counts = self.counts.copy()
+        np.add.at(counts, (self.rows(inputs), classes), 1)
+        counts[0] = 0
+        return replace(self, counts=counts)
+
     def refine(self, shares: np.ndarray, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return (self.counts[rows, classes] + self.weight * shares) / (self._totals[rows] + self.weight)
 
@@ -77,24 +83,42 @@ class ClassModel:
     values: np.ndarray  # of the classes
     edges: np.ndarray  # between the classes, on the input's scale
     first_tree: int
-    shares: np.ndarray  # trees by leaves by classes
-    overall: np.ndarray
+    counts: np.ndarray  # trees by leaves by classes
+    weight: float  # of the overall shares, in rows
     context: Context | None
 
     @property
     def is_for_nulls(self) -> bool:
         return self.input != self.field
 
+    @cached_property
+    def overall(self) -> np.ndarray:
+        totals = self.counts[0].sum(axis=0) + 0.5
+        return totals / totals.sum()
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        totals = self.counts.sum(axis=2, keepdims=True)
+        return ((self.counts + self.weight * self.overall) / (totals + self.weight)).astype(np.float32)
+
+    def counting(self, batch: Prepared, predicted: np.ndarray) -> "ClassModel":
+        """With these rows added to the counts."""
+        rows = self.is_for_nulls | ~batch.missing[self.field]
+        classes, counts = self.classes(batch.inputs)[rows], self.counts.copy()
+        np.add.at(counts, (np.arange(len(counts))[:, None], self.leaves(predicted)[:, rows], classes), 1)
+        context = self.context and self.context.counting(batch.inputs[:, rows], classes)
+        return replace(self, counts=counts, context=context)
+
     def classes(self, inputs: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, inputs[self.input])
 
     def leaves(self, predicted: np.ndarray) -> np.ndarray:
-        return predicted[self.first_tree : self.first_tree + len(self.shares)].astype(np.intp)
+        return predicted[self.first_tree : self.first_tree + len(self.counts)].astype(np.intp)
 
     def all_shares(self, inputs: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Rows by classes."""
         by_tree = zip(self.shares, self.leaves(predicted), strict=True)
-        shares = sum(shares[leaves] for shares, leaves in by_tree) / len(self.shares)
+        shares = reduce(np.add, (shares[leaves] for shares, leaves in by_tree)) / len(self.shares)
         if self.context:
             return self.context.refine(
                 shares, self.context.rows(inputs)[:, None], np.arange(len(self.values))
@@ -177,6 +201,11 @@ class Expectations:
                 class_odds[batch.missing[classifier.field]] = 0
             odds[classifier.field] += class_odds
         return odds, total
+
+    def counting(self, batch: Prepared) -> "Expectations":
+        """With rows that were held out added to what the class models have seen."""
+        predicted = self.bank.predict(batch.inputs)
+        return replace(self, classes=tuple(model.counting(batch, predicted) for model in self.classes))
 
     def expected_values(self, batch: Prepared) -> np.ndarray:
         """Fields by rows: the likeliest value of each cell, given the others."""

@@ -13,7 +13,7 @@ import numpy as np
 from dq_core.rows.profile import LARGEST, Prepared, Profile
 
 MOST_TERMS = 12
-MOST_PAIRED = 80
+SHORTLIST = 64
 PAIR_GAIN = 0.1
 PAIRED_TERMS = 4
 NO_PAIRS = np.zeros((0, 2), int)
@@ -118,10 +118,10 @@ def usable_rows(profile: Profile, batch: Prepared, field: int) -> np.ndarray:
 def fit_line(terms: Terms, matrix: np.ndarray, values: np.ndarray, field: int) -> Line:
     """The better of the field's scales, from a few other terms. ``matrix`` is terms by rows."""
     matrix, values = matrix[:, :FIT_ROWS], values[:FIT_ROWS]
-    others = np.flatnonzero(terms.fields != field)
     fits = []
     for target, scale in enumerate(terms.scales):
         if scale.field == field:
+            others = _shortlist(matrix, target, np.flatnonzero(terms.fields != field))
             chosen = others[_select(matrix[others], matrix[target])]
             line, trust = _robust_fit(matrix, target, chosen, NO_PAIRS)
             # Choose again without the rows that broke the first line, which may be dirt.
@@ -136,6 +136,15 @@ def fit_line(terms: Terms, matrix: np.ndarray, values: np.ndarray, field: int) -
     return min(fits)[2]
 
 
+def _shortlist(matrix: np.ndarray, target: int, others: np.ndarray) -> np.ndarray:
+    """In a wide table, the terms that correlate most with the target."""
+    if len(others) <= SHORTLIST:
+        return others
+    sizes = np.sqrt(np.einsum("ij,ij->i", matrix, matrix)) + 1e-9
+    closeness = np.abs(matrix @ (matrix[target] - matrix[target].mean())) / sizes
+    return others[np.argsort(-closeness[others], kind="stable")[:SHORTLIST]]
+
+
 def _select(candidates: np.ndarray, target: np.ndarray, least_gain: float = 0.003) -> list[int]:
     """Add the term that explains most of what is left, while that is more than chance would."""
     candidates = candidates - candidates.mean(axis=1, keepdims=True)
@@ -148,7 +157,7 @@ def _select(candidates: np.ndarray, target: np.ndarray, least_gain: float = 0.00
         gains = np.where(lengths > negligible, (candidates @ left) ** 2 / np.maximum(lengths, 1e-300), 0)
         best = int(gains.argmax())
         if gains[best] < least_gain * (left @ left):
-            usable = np.flatnonzero(lengths > negligible)[:MOST_PAIRED]
+            usable = np.flatnonzero(lengths > negligible)
             first = _first_of_pair(candidates[usable] / np.sqrt(lengths[usable, None]), left)
             if first is None:
                 break

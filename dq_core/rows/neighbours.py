@@ -51,7 +51,8 @@ def _fit(profile: Profile, inputs: np.ndarray, seed: int, *, bent: bool, centres
     from sklearn.exceptions import ConvergenceWarning
 
     fields, inputs = np.array(profile.measures, int), inputs[:, :MOST_ROWS]
-    knees, weights = None, np.ones((len(fields), 1), np.float32)
+    knees = None
+    weights: np.ndarray = np.ones((len(fields), 1), np.float32)
     if bent:
         usual = np.quantile(np.abs(inputs[fields]), 0.7, axis=1, keepdims=True).astype(np.float32)
         knees = 2 * np.where(usual > 0.02, usual, 1)

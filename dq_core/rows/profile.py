@@ -1,5 +1,6 @@
 """What each field looked like in training, and the scaled inputs that trees read."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -132,7 +133,7 @@ def without_dirt(ordered: np.ndarray) -> np.ndarray:
     step = steps[steps > 0].min(initial=np.inf)
     # Where most values are the same, such as zero, the few others are not dirt for that alone.
     others = np.count_nonzero(ordered != middle)
-    most = int(np.ceil(DIRT_SHARE * min(len(ordered), 2 * others)))
+    most = math.ceil(DIRT_SHARE * min(len(ordered), 2 * int(others)))
     lowest, highest = ordered[: most + 1][::-1], ordered[-most - 1 :]
     below, above = _past_gap(middle - lowest, step), _past_gap(highest - middle, step)
     if lowest[0] > 0 and (past := _past_gap(1 / (np.maximum(lowest, 0) + step), 0)):
@@ -141,7 +142,7 @@ def without_dirt(ordered: np.ndarray) -> np.ndarray:
         if ordered[past] - ordered[past - 1] > 2 * usual_gap and ordered[past - 1] != 0:
             below = max(below, past)
     elif lowest[0] == 0 and np.count_nonzero(ordered == 0) > 20 * np.count_nonzero(lowest < 0):
-        below = np.count_nonzero(lowest < 0)
+        below = int(np.sum(lowest < 0))
     return ordered[below : len(ordered) - above]
 
 

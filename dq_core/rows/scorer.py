@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dq_core.errors import DataError
 from dq_core.rows import wording
+from dq_core.rows.outlook import Outlook
 from dq_core.rows.reasons import Reasons
 from dq_core.rows.schema import Kind
 from dq_core.rows.segments import GLOBAL
@@ -103,7 +104,7 @@ class ScoredBatch:
             fields -= np.isin(fields, schema.where(Kind.SPELLING))
             for field, alike in groups(fields):
                 cells = self.batch[schema.fields[field].column].take(rows[places[alike]])
-                reasons = Reasons(detector, field, values[:, alike], cells)
+                reasons = Reasons(Outlook(detector, field, values[:, alike]), cells)
                 kinds[places[alike]], sentences[places[alike]] = zip(*reasons, strict=True)
         shares[shares < LEAST_CONTRIBUTION * shares.max(axis=1, keepdims=True, initial=0)] = 0
         return Diagnosis(columns, kinds, sentences, 100 * shares / shares.sum(axis=1, keepdims=True))

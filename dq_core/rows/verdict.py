@@ -139,7 +139,7 @@ class BatchJudge:
 
     def _key(self, batch: pa.RecordBatch, row: int, start: int | None) -> dict[str, str]:
         if not self.key_columns:
-            return {} if start is None else {"row": str(start + row)}
+            return {} if start is None else {"position": str(start + row)}
         texts = {
             name: cells.read_text(name, batch[name].slice(row, 1))[0].as_py() for name in self.key_columns
         }
