@@ -9,30 +9,32 @@ from pathlib import Path
 import pytest
 from pyspark.errors import PythonException
 
+HERE = Path(__file__).parent
 
-def run_tests(mode, tmp_path, *files):
+
+def run_tests(mode, tmp_path, *arguments):
     # SPARK_TESTING makes Spark pick free ports and keep its workers' folders out of the install.
     environment = os.environ | {"DQ_TEST_SPARK": mode, "SPARK_TESTING": "1"}
-    paths = [str(Path(__file__).with_name(file)) for file in files]
     command = [sys.executable, "-m", "pytest", "-xq", "--disable-warnings", f"--basetemp={tmp_path}/t"]
-    result = subprocess.run([*command, *paths], env=environment, cwd=tmp_path, capture_output=True, text=True)
+    command += arguments
+    result = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-8_000:]
     assert "skipped" not in result.stdout
 
 
 def test_spark_connect(tmp_path):
-    run_tests("connect", tmp_path, "test_rows.py", "test_streaming.py")
+    run_tests("connect", tmp_path, HERE, "-k", "test_rows.py or test_streaming.py or also_on_connect")
 
 
 def test_two_read_only_executors_of_which_one_is_killed(tmp_path):
-    run_tests("cluster", tmp_path, "on_cluster.py")
+    run_tests("cluster", tmp_path, HERE / "on_cluster.py")
 
 
 def test_a_worker_without_the_package_says_so(spark, model, spark_orders, tmp_path, monkeypatch):
     # This Python has the libraries, but does not read the .pth file that points at the checkout.
     python = tmp_path / "python"
     libraries = sysconfig.get_path("purelib")
-    python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S -P "$@"\n')
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="{libraries}" exec "{sys.executable}" -S -P "$@"\n')
     python.chmod(0o755)
     monkeypatch.setattr(spark.sparkContext, "pythonExec", str(python))
     with pytest.raises(PythonException, match=r"no module 'dq_core'. Install .* dagster-dq on every worker"):
