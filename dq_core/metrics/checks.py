@@ -15,6 +15,8 @@ from dq_core.metrics.strategies.protocol import Strategy, require_number
 
 Level = Literal["warning", "error"]
 
+LEAST_DEPTH = 400  # a year of days, and more than a chart shows
+
 
 @dataclass(frozen=True)
 class MetricCheck:
@@ -63,6 +65,11 @@ class MetricCheck:
         """The most points that the strategy gets; None for all."""
         most = [getattr(self.strategy, "lookback", None), self.window]
         return min((points for points in most if isinstance(points, int)), default=None)
+
+    @property
+    def depth(self) -> int | None:
+        """The most earlier points that the check reads and counts; None for all."""
+        return None if self.lookback is None else max(self.lookback, LEAST_DEPTH)
 
 
 @dataclass(frozen=True, kw_only=True)

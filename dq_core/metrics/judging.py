@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -22,13 +22,13 @@ def judge(strategy: Strategy, value: float, time: datetime, history: History) ->
         found = strategy.judge(value, time, history)
     if not isinstance(found, Judgement) or found.status not in ("ok", "anomaly", "not_evaluated"):
         raise ConfigError(f"{type(strategy).__name__}.judge must return a Judgement, not {found!r}.")
-    numbers = [
+    expected, lower, upper = (
         float(number) if number is not None and abs(number) < OPEN / 2 else None
         for number in (found.expected, found.lower, found.upper)
-    ]
+    )
     if math.isnan(value) or (math.isinf(value) and found.status == "not_evaluated"):
-        return Judgement("anomaly", *numbers, note="It is not a finite number.")
-    return Judgement(found.status, *numbers, note=found.note)
+        return Judgement("anomaly", expected, lower, upper, "It is not a finite number.")
+    return Judgement(found.status, expected, lower, upper, found.note)
 
 
 def backtest(
@@ -51,6 +51,8 @@ def backtest(
     """
     strategy = AutoStrategy() if strategy is None else strategy
     require_strategy(strategy)
+    if unit not in get_args(Unit):
+        raise ConfigError(f"unit is one of {', '.join(get_args(Unit))}, not {unit!r}.")
     index = values.index if isinstance(values, pd.Series) else None
     moments, given = _as_times(times), list(values)
     if len(moments) != len(given):
@@ -58,42 +60,29 @@ def backtest(
             f"There are {len(moments):,} times and {len(given):,} values. Give one of each a point."
         )
     missing = [value is None or value is pd.NA for value in given]
-    numbers = np.array([np.nan if gone else value for value, gone in zip(given, missing, strict=True)], float)
+    try:
+        numbers = np.where(missing, np.nan, np.array(given, object)).astype(float)
+    except (ValueError, TypeError) as error:
+        raise DataError(f"The values must be numbers or None: {error}") from error
 
-    clock = moments.tz_localize(None)
+    clock = moments.tz_localize(None).to_numpy("datetime64[us]")
     order = np.argsort(moments, kind="stable")
     order = order[~np.isnan(numbers[order])]
-    history = History(
-        clock.to_numpy("datetime64[us]")[order], numbers[order], np.zeros(len(order), bool), unit
-    )
+    history = History(clock[order], numbers[order], np.zeros(len(order), bool), unit)
     lookback = getattr(strategy, "lookback", None)
-    rows = []
-    for time, value, gone, points in zip(
-        clock.to_pydatetime(),
-        numbers.tolist(),
-        missing,
-        moments[order].searchsorted(moments).tolist(),
-        strict=True,
-    ):
-        if gone:
-            rows.append((None, None, None, "not_evaluated", "There is no value."))
-            continue
-        found = judge(
-            strategy, value, time, history[0 if lookback is None else max(points - lookback, 0) : points]
-        )
-        rows.append(
-            (
-                found.expected,
-                found.lower,
-                found.upper,
-                found.status,
-                describe("The value", value, found, points),
-            )
-        )
-    table = pd.DataFrame(rows, columns=["expected", "lower", "upper", "status", "message"], index=index)
-    table.insert(0, "value", numbers)
-    table.insert(0, "time", moments)
-    return table.astype(dict.fromkeys(["expected", "lower", "upper"], float))
+
+    def row(point: int, earlier: int) -> dict[str, Any]:
+        if missing[point]:
+            return {"status": "not_evaluated", "message": "There is no value."}
+        value, start = float(numbers[point]), 0 if lookback is None else max(earlier - lookback, 0)
+        found = judge(strategy, value, clock[point].item(), history[start:earlier])
+        return vars(found) | {"message": describe("The value", value, found, earlier)}
+
+    rows = [row(*each) for each in enumerate(moments[order].searchsorted(moments).tolist())]
+    table = pd.DataFrame(rows, index, ["time", "value", "expected", "lower", "upper", "status", "message"])
+    return table.assign(time=moments, value=numbers).astype(
+        dict.fromkeys(["expected", "lower", "upper"], float)
+    )
 
 
 def _as_times(times: Iterable[Any]) -> pd.DatetimeIndex:

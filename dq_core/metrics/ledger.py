@@ -40,7 +40,7 @@ class Repository(Protocol):
 
 @dataclass
 class Track:
-    """One analyzer's points in time order, by group and part. Arrays are replaced, never changed."""
+    """One analyzer's points in time order, by group and part."""
 
     series: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
     times: np.ndarray = field(default_factory=lambda: NO_POINTS["time"])
@@ -59,6 +59,14 @@ class Track:
                 point = np.array([(time, *numbers, *labels, *marks)], POINT)
             self.series[name] = np.concatenate([points[:start], point, points[stop:]], dtype=POINT)
         self.times = np.union1d(self.times, [time])
+
+    def at(self, name: tuple[str, str], time: np.datetime64) -> np.ndarray:
+        points = self.series.get(name, NO_POINTS)
+        return points[points["time"].searchsorted(time) : points["time"].searchsorted(time, "right")]
+
+    def before(self, name: tuple[str, str], time: np.datetime64) -> np.ndarray:
+        points = self.series.get(name, NO_POINTS)
+        return points[: points["time"].searchsorted(time)]
 
     def usable_before(self, time: np.datetime64) -> int:
         """How many earlier batches can be part of a baseline."""

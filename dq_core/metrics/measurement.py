@@ -56,13 +56,12 @@ class Metric:
 
     def numbers(self) -> dict[tuple[str, str], float | None]:
         """Every number by its group and part, either of which may be empty."""
-        if self.analyzer.group_by:
-            return {
-                (group, part): value
-                for group, metric in self.groups.items()
-                for part, value in (metric.values or {"": metric.value}).items()
-            }
-        return {("", part): value for part, value in (self.values or {"": self.value}).items()}
+        numbers: dict[tuple[str, str], float | None] = {}
+        for group, metric in (self.groups if self.analyzer.group_by else {"": self}).items():
+            numbers |= {(group, part): value for part, value in metric.values.items()}
+            if not metric.values:
+                numbers[group, ""] = metric.value
+        return numbers
 
 
 def measure(frame: Any, analyzers: Iterable[Analyzer], *, now: Time | None = None) -> list[Metric]:
@@ -100,8 +99,8 @@ def measure_periods(
     return {periods.time(start): [aggregated[each].at((start,)) for each in analyzers] for start in starts}
 
 
-def checked(analyzers: Iterable[Analyzer]) -> list[Analyzer]:
-    analyzers = [analyzers] if isinstance(analyzers, Analyzer) else list(analyzers)
+def checked(given: Analyzer | Iterable[Analyzer]) -> list[Analyzer]:
+    analyzers = [given] if isinstance(given, Analyzer) else list(given)
     for analyzer in analyzers:
         if not isinstance(analyzer, Analyzer):
             raise ConfigError(f"Expected an analyzer, such as Size() or Mean('price'), not {analyzer!r}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 Status = Literal["ok", "not_evaluated", "anomaly", "no_value", "error"]
 
+CHART_POINTS = 120
 _NAMED = 5  # a summary names this many failures or groups
 
 
@@ -29,7 +31,7 @@ class Verdict:
     Attributes:
         status: "ok" and "not_evaluated" pass. "anomaly", "no_value" and "error" fail.
         lower: None if that side is open, or nothing was judged. So is ``upper``.
-        history_length: How many earlier points the baseline has.
+        history_length: How many earlier points there are, counted up to 400 or what the strategy reads.
         message: A sentence that starts with the title. It can hold text from the data.
         change: "appeared" or "vanished", if the group or category did.
         accepted: Whether a person has said that this value is right.
@@ -49,7 +51,8 @@ class Verdict:
     message: str
     change: Literal["", "appeared", "vanished"] = ""
     accepted: bool = False
-    earlier: np.ndarray | None = field(default=None, repr=False, compare=False)
+    # Fetched on demand: a backfill has thousands of verdicts, and draws few of them.
+    earlier: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)
 
     @property
     def passed(self) -> bool:
@@ -66,7 +69,10 @@ class Verdict:
 
         numbers = ["value", "expected", "lower", "upper"]
         columns = {
-            name: [*([] if self.earlier is None else self.earlier[name].tolist()), getattr(self, name)]
+            name: [
+                *([] if self.earlier is None else self.earlier()[name][1 - CHART_POINTS :].tolist()),
+                getattr(self, name),
+            ]
             for name in ["time", *numbers, "status"]
         }
         columns["time"] = pd.to_datetime(columns["time"], utc=True).tz_convert(self.time.tzinfo)

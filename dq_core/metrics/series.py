@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,13 @@ from dq_core.metrics.keys import as_datetime
 from dq_core.metrics.ledger import NO_POINTS, Track, feedback, instant
 from dq_core.metrics.measurement import Metric
 from dq_core.metrics.records import title
-from dq_core.metrics.results import Verdict
+from dq_core.metrics.results import Status, Verdict
 from dq_core.metrics.sentences import describe
-from dq_core.metrics.strategies.protocol import History
+from dq_core.metrics.strategies.protocol import History, Judgement
 
-CHART_POINTS = 120
 FORGOTTEN_AFTER = 35  # batches without a group or category, after which it is no longer looked for
 MISSED_FOR = 5  # batches for which a group that was always there is an anomaly when it is not
+_NOT_JUDGED = Judgement("not_evaluated")
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Comparison:
                 verdict = self._judged(group, part, 0.0, points)
                 verdict = replace(verdict, message=f"{verdict.message} It has no rows.")
             else:
-                status = "anomaly" if self._was_reliable(points) else "not_evaluated"
+                status: Status = "anomaly" if self._was_reliable(points) else "not_evaluated"
                 verdict = self._verdict(group, part, status, "has no rows.")
             # A rare category comes and goes; that is only news if it fails.
             news = seen[-1] == self._batches[-1] and (group_gone or not verdict.passed)
@@ -85,7 +84,8 @@ class Comparison:
             points = self._with_zeros(points, self._batches[self._batches >= points["time"][0]])
         usable = np.flatnonzero(~np.isnan(points["value"]) & ~points["excluded"])
         used = usable[0 if lookback is None else max(len(usable) - lookback, 0) :]
-        length = min(len(usable), self.check.window) if isinstance(self.check.window, int) else len(usable)
+        window = self.check.window if isinstance(self.check.window, int) else None
+        length = min(limit for limit in (len(usable), window, self.check.depth) if limit is not None)
         rows = self.metric.groups.get(group, self.metric).rows
         times = self._wall_clock(points["time"][used])
         history = History(times, points["value"][used], points["accepted"][used], analyzer.unit, rows)
@@ -94,33 +94,39 @@ class Comparison:
         except Exception as error:  # a user's strategy must not take the other checks down
             why = f"could not be judged. {type(error).__name__}: {error}"
             return self._verdict(group, part, "error", why, value=value)
-        sentence = describe("", value, found, length)
-        bounds = {"expected": found.expected, "lower": found.lower, "upper": found.upper}
         return self._verdict(
-            group, part, found.status, sentence, value=value, history_length=length, **bounds
+            group, part, found.status, describe("", value, found, length), value, found, length
         )
 
-    def _verdict(self, group: str, part: str, status: Any, sentence: str, **numbers: Any) -> Verdict:
-        own, now = self.own.series.get((group, part), NO_POINTS), instant(self.time)
-        position = own["time"].searchsorted(now)
-        accepted, _ = feedback(own[position : own["time"].searchsorted(now, "right")], numbers.get("value"))
+    def _verdict(
+        self,
+        group: str,
+        part: str,
+        status: Status,
+        sentence: str,
+        value: float | None = None,
+        found: Judgement = _NOT_JUDGED,
+        length: int | None = None,
+    ) -> Verdict:
+        now, named = instant(self.time), title(self.check.analyzer, group, part)
+        accepted, _ = feedback(self.own.at((group, part), now), value)
         if accepted and status in ("anomaly", "no_value"):
             status, sentence = "ok", f"{sentence} A person has accepted it."
-        unknown = dict.fromkeys(["value", "expected", "lower", "upper"]) | {
-            "history_length": len(self._batches)
-        }
-        named = title(self.check.analyzer, group, part)
         return Verdict(
-            self.check.analyzer,
-            group,
-            part,
-            named,
-            self.time,
-            status,
+            analyzer=self.check.analyzer,
+            group=group,
+            part=part,
+            title=named,
+            time=self.time,
+            status=status,
+            value=value,
+            expected=found.expected,
+            lower=found.lower,
+            upper=found.upper,
+            history_length=len(self._batches) if length is None else length,
             message=f"{named} {sentence}",
             accepted=accepted,
-            earlier=own[max(position - CHART_POINTS + 1, 0) : position].copy(),
-            **unknown | numbers,
+            earlier=partial(self.own.before, (group, part), now),
         )
 
     @cached_property
@@ -159,15 +165,11 @@ class Comparison:
     def _was_reliable(self, points: np.ndarray) -> bool:
         """Whether the series had a value in every recent batch, until a short while ago."""
         had = np.isin(self._batches[-FORGOTTEN_AFTER:], self._seen(points))
-        missed = int(np.argmax(had[::-1])) if had.any() else MISSED_FOR
-        since_first = had[int(np.argmax(had)) : len(had) - missed] if had.any() else had
-        accepted = points["accepted"][np.isnan(points["value"])][-1:].any() and missed
-        return bool(
-            missed < MISSED_FOR
-            and since_first.all()
-            and len(since_first) >= min(3, len(had))
-            and not accepted
-        )
+        there = np.flatnonzero(had)
+        if len(there) < min(3, len(had)) or not len(there) or not had[there[0] : there[-1]].all():
+            return False
+        missed = len(had) - 1 - there[-1]
+        return bool(missed < MISSED_FOR and not points["accepted"][len(points) - missed :].any())
 
     @staticmethod
     def _with_zeros(points: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ MOST_CATEGORIES = 20
 WATCHED_FOR = 5  # batches in which a metric cannot be measured, after which it is dropped
 
 # Sensitivity, then the least absolute and relative change that is flagged.
-_SETTINGS = {
+_SETTINGS: dict[type, tuple[float, float, float]] = {
     Size: (0.85, 0, 0.1),
     Completeness: (0.75, 0.04, 0),
     Mean: (0.7, 0, 0.05),

@@ -14,7 +14,7 @@ from dq_core.metrics.measurement import Metric, measure, measure_periods
 from dq_core.metrics.periods import Every, Periods
 from dq_core.metrics.records import metric_records
 from dq_core.metrics.results import CheckResult, Verdict, VerificationResult
-from dq_core.metrics.series import CHART_POINTS, Comparison
+from dq_core.metrics.series import Comparison
 from dq_core.metrics.strategies.auto import AutoStrategy
 
 
@@ -96,11 +96,11 @@ class _Run:
         if not self.checks:
             raise ConfigError("There are no checks. Give some, or [SuggestedChecks()].")
         self.ledgers = Ledgers(repository)
-        needs = [
-            each.lookback if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
+        depths = [
+            each.depth if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
         ]
         # A few to spare, for the key itself and for points that are excluded or have no value.
-        self._batches = None if None in needs else max([CHART_POINTS, *filter(None, needs)]) + 20
+        self._batches = None if None in depths else max(filter(None, depths)) + 20
 
     def expand(self, frame: Any, key: ResultKey | None) -> list[list[MetricCheck]]:
         """The plain checks that each check stands for."""
@@ -142,7 +142,7 @@ class _Run:
         ledger = self.ledgers.get(tags, key.time, self._batches)
         # The latest batches may be another check's, later than this one's bounds, or of no use to it.
         usable = ledger.tracks[check.analyzer.id].usable_before(instant(key.time))
-        if usable < (check.lookback or 0) or check.before is not None:
+        if usable < (check.depth or 0) or check.before is not None:
             return self.ledgers.get(tags, key.time, None)
         return ledger
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import tenacity
@@ -20,7 +20,7 @@ from dq_core.errors import DQError, StoreError
 
 FORMAT_VERSION = 1
 
-Rows = pa.Table | Sequence[Mapping[str, Any]]
+Rows: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
 
 _FORMAT_PROPERTY = "dq.format"
 _PROPERTIES = {

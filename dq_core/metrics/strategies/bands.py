@@ -7,6 +7,7 @@ that a person accepted or last year's holiday; a value that fits any of them is 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -117,7 +118,7 @@ class _Level:
         expected = expected - offset if abs(expected - offset) > rounding else 0.0
         return Band(expected, lower - offset - rounding, upper - offset + rounding, note)
 
-    def _shifted(self, series: np.ndarray) -> np.ndarray:
+    def _shifted(self, series: Any) -> Any:
         """Back from the logarithm, but with the offset still in."""
         return np.exp(series) if self._positive else series
 
@@ -137,7 +138,7 @@ def _only_grows(values: np.ndarray) -> bool:
     falls = steps[steps < 0]
     if len(steps) < 6 or (steps > 0).mean() < 0.6 or len(falls) > 0.15 * len(steps):
         return False
-    return np.count_nonzero(falls > -2 * median(steps)) <= len(steps) // 30
+    return bool(np.count_nonzero(falls > -2 * median(steps)) <= len(steps) // 30)
 
 
 def _growing(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
@@ -155,17 +156,14 @@ def _growing(history: History, calendar: Calendar, run: int) -> Iterator[Band]:
         reach = max(step.upper - step.expected, 0.6 * max(step.expected, typical / 2))
         sound = abs(projected - median(projected)) <= 3 * max(reach, typical)
         sound |= history.accepted[-width:]
-        *_, previous, last = [median(projected), *projected[sound]]
-        # After a missed run, the next one may or may not make up for it.
-        for base, missed in [
-            (last, int(np.argmax(sound[::-1]))),
-            *([(previous, 0)] if last < previous - reach else []),
-        ]:
-            slack = reach * (1 + missed)
-            yield Band(
-                base + step.expected * gaps[-1],
-                base + step.expected - slack,
-                base + (step.expected + slack) * gaps[-1],
-                "That allows for its growth.",
-                growth=step.expected,
-            )
+        bases = np.append([median(projected)] * 2, projected[sound])
+        since_sound = int(np.argmax(sound[::-1]))
+        yield _grown(bases[-1], step.expected, reach * (1 + since_sound), gaps[-1])
+        if bases[-1] < bases[-2] - reach:  # the last load fell short, and this one may make up for it
+            yield _grown(bases[-2], step.expected, reach, gaps[-1])
+
+
+def _grown(base: float, step: float, reach: float, runs: float) -> Band:
+    """If runs were missed, anything from one run's growth to that of all of them is normal."""
+    upper = base + (step + reach) * runs
+    return Band(base + step * runs, base + step - reach, upper, "That allows for its growth.", growth=step)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dq_core.metrics.strategies.forecasts import quantile
+from dq_core.metrics.strategies.forecasts import median, quantile
 
 DEVIATIONS = 3.3
 SPELL = 14  # the latest points, whose noise counts extra
@@ -28,7 +28,7 @@ class Noise:
 
 def estimate(values: np.ndarray, forecasts: np.ndarray, level: float, positive: bool) -> Noise:
     """From past values and their forecasts. ``level`` is the next forecast."""
-    power = _steadiest_power(values, forecasts) if positive and len(values) >= SPELL else 1
+    power = _steadiest_power(values, forecasts, level) if positive and len(values) >= SPELL else 1
     sizes = abs(_scaled(values, power) - _scaled(forecasts, power))
     whole = abs(level) ** power * (power or 1)  # a change of 100%, to first order
     sigma = deviation(sizes)
@@ -58,15 +58,18 @@ def deviation(sizes: np.ndarray) -> float:
     return 1.02 * math.sqrt(usual @ usual / len(usual)) if len(usual) else 0.0
 
 
-def _steadiest_power(values: np.ndarray, forecasts: np.ndarray) -> float:
+def _steadiest_power(values: np.ndarray, forecasts: np.ndarray, level: float) -> float:
     """Whether errors are constant (1), grow like those of a count (0.5), or in proportion (0)."""
     log_level = np.log(forecasts).mean()
+    # A series with one level fits all three alike. If it has just left that level, prefer the widest.
+    preferred, weight = 0.5, 0.01
+    if not quantile(forecasts, 0.15) / 1.5 < level < quantile(forecasts, 0.85) * 1.5:
+        preferred, weight = float(level < median(forecasts)), 0.2
 
     def cost(power: float) -> float:
         sizes = abs(_scaled(values, power) - _scaled(forecasts, power)) / (power or 1)
         typical = np.minimum(sizes, quantile(sizes, 0.9)).mean()
-        # A series with one level fits all three alike.
-        return np.log(typical) + (1 - power) * log_level + 0.01 * abs(power - 0.5)
+        return np.log(typical) + (1 - power) * log_level + weight * abs(power - preferred)
 
     return min((0.5, 1, 0), key=cost)
 
