@@ -86,6 +86,11 @@ class Options(dg.Model):
         """The options that ``dq_core.train`` takes."""
         return {field.name: getattr(self, field.name) for field in fields(settings.TrainingSettings)}
 
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that training cannot do without."""
+        return [*(self.columns or ()), *(self.segment_by or ())]
+
     def metric_checks(self) -> list[Any]:
         """A ``MetricCheck`` or ``SuggestedChecks`` for each badge."""
         given = self.metrics or []

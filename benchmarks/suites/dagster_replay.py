@@ -5,7 +5,6 @@ the clock is the data's. Real storms and holidays count as ordinary days. The on
 is what a result asks for after three failures in a row: the lasting change is accepted.
 """
 
-import logging
 import tempfile
 import warnings
 from collections import Counter
@@ -92,7 +91,7 @@ def replay(stores: dq_core.Stores) -> Iterator[tuple[str | None, Inspection, str
             ledger = inspector.ledger = monitor.ledger(stores)
         cause = policy.decide(monitor, ledger, stores.registry.champion("flights"), now).cause
         if cause:
-            Trainer(monitor, days, stores, logging.getLogger(__name__)).train(ledger, now, {})
+            Trainer(monitor, days, stores).train(ledger, now, {})
             inspector = Inspector(monitor, days, stores, monitor.check_names)
         yield incident, inspection, cause
 

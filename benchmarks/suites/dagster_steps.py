@@ -35,7 +35,7 @@ def figures() -> Iterator[Figure]:
     yield Figure("import dq_assets and build a monitor, seconds over Dagster", min(runs), at_most=0.15)
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, DAGSTER_HOME=folder):
         os.environ["DQ_HOME"] = f"{folder}/dq"
-        Path(folder, "dagster.yaml").touch()
+        Path(folder, "dagster.yaml").write_text("telemetry: {enabled: false}")
         with dg.DagsterInstance.get() as instance:
             yield _whole_step(instance)
             yield from _backfill(instance)

@@ -89,7 +89,7 @@ def _replay(console: Console) -> dict[str, list[Any]]:
             loaded = load.execute_in_process(
                 _QUIET, instance=instance, tags=internals.partition_tags(key, key)
             )
-            results[key] = loaded.get_asset_check_evaluations()
+            results[key] = list(loaded.get_asset_check_evaluations())
             if not console.is_terminal and (done + 1) % 10 == 0:
                 console.print(f"Checked {done + 1} of {len(keys)} days.")
     return results
@@ -123,9 +123,8 @@ def _serve(console: Console, port: int, log: Path) -> None:
         with console.status("Starting Dagster"):
             while not _answers(port):
                 _wait(server, log, seconds=0.3)
-        console.print(
-            f"\nOpen http://{_HOST}:{port}/assets/flights?view=checks&checkDetail=row_anomalies\nand press Ctrl-C to stop."
-        )
+        page = f"http://{_HOST}:{port}/assets/flights?view=checks&checkDetail=row_anomalies"
+        console.print(f"\nOpen {page}\nPress Ctrl-C to stop.", soft_wrap=True)
         _wait(server, log, seconds=None)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dq_core.storage.stores import Stores
 
 CAUSE_TAG = "dq/cause"
+_BY_HAND = "asked for"
 
 
 def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefinition:
@@ -42,9 +43,9 @@ def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefini
 
         now, stores = datetime.now(UTC), monitor.stores(context)
         parent_run_id = _mlflow_parent(monitor, context, stores)
-        trainer = Trainer(monitor, Source(monitor, context), stores, context.log)
+        trainer = Trainer(monitor, Source(monitor, context), stores)
         ledger = trainer.catch_up()
-        cause = context.run.tags.get(CAUSE_TAG, "asked for")
+        cause = context.run.tags.get(CAUSE_TAG, _BY_HAND)
         if internals.step_runs_with(context, monitor.key):
             champion = stores.registry.champion(monitor.name)
             decision = policy.decide(monitor, ledger, champion, now)
@@ -56,14 +57,19 @@ def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefini
             cause = decision.cause
 
         tags = {"cause": cause, "dagster_run": context.run.run_id}
-        trained = trainer.train(ledger, now, tags, parent_run_id)
+        try:
+            trained = trainer.train(ledger, now, tags, parent_run_id)
+        except NotEnoughDataError as error:
+            if cause == _BY_HAND:
+                raise
+            context.log.warning(f"{error} The next good batch brings another attempt.")
+            return
+        finally:
+            for batch, why in trainer.left_out.items():
+                context.log.warning(f"Left out {batch}. {why}")
         context.log.info(trained.summary)
-        if trained.version:
-            yield dg.MaterializeResult(
-                metadata=describe(trained.version, trained.summary) | _details(trained)
-            )
-        elif cause == "asked for":
-            raise NotEnoughDataError(f"{trained.summary} Materialize more batches, or accept failed ones.")
+        details = _details(trained, trainer.left_out)
+        yield dg.MaterializeResult(metadata=describe(trained.version, trained.summary) | details)
 
     return model
 
@@ -78,17 +84,16 @@ def describe(version: "ModelVersion", summary: str) -> dict[str, Any]:
         "detector": version.detector,
         "columns": ", ".join(version.columns),
         "training_rows": int(version.training_rows),
-        **{name: float(value) for name, value in version.figures.items()},
+        **{name: round(float(value), 4) for name, value in version.figures.items()},
     }
 
 
-def _details(trained: "Trained") -> dict[str, Any]:
-    assert trained.model is not None
-    newest, oldest = trained.batches[0].label, trained.batches[-1].label
+def _details(trained: "Trained", unused: dict[str, str]) -> dict[str, Any]:
+    oldest, newest = trained.batches[0].label, trained.batches[-1].label
     details: dict[str, Any] = {"batches": f"{len(trained.batches)}, from {oldest} to {newest}"}
     if trained.model.segments:
         details["segments"] = f"{len(trained.model.segments)}, by {', '.join(trained.model.segment_by)}"
-    for kind, left_out in (("column", trained.model.left_out), ("batch", trained.left_out)):
+    for kind, left_out in (("column", trained.model.left_out), ("batch", unused)):
         if left_out:
             rows = [dg.TableRecord({kind: name, "why": why}) for name, why in list(left_out.items())[:100]]
             schema = dg.TableSchema([dg.TableColumn(kind), dg.TableColumn("why")])

@@ -34,22 +34,22 @@ def build_retraining_sensor(asset: Asset | Monitor, **options: Any) -> dg.Sensor
         from dq_assets.monitoring import policy
 
         now, stores = datetime.now(UTC), monitor.stores(context)
-        # Runs first: a training that ends between these reads then shows in the stores.
-        attempts = context.instance.get_run_records(dg.RunsFilter(tags={MONITOR_TAG: monitor.name}), limit=10)
-        wait = _run_under_way(monitor, context.instance, now) or _retry_pending(attempts, now)
-        ledger = monitor.ledger(stores)
-        decision = policy.decide(monitor, ledger, stores.registry.champion(monitor.name), now)
-        if decision.cause is None:
+
+        def decide() -> policy.Decision:
+            return policy.decide(monitor, monitor.ledger(stores), stores.registry.champion(monitor.name), now)
+
+        if (decision := decide()).cause is None:
             return dg.SkipReason(decision.reason)
-        if wait:
+        attempts = context.instance.get_run_records(dg.RunsFilter(tags={MONITOR_TAG: monitor.name}), limit=10)
+        if wait := _run_under_way(monitor, context.instance, now) or _retry_pending(attempts, now):
             return dg.SkipReason(f"{decision.reason} {wait}")
+        if (decision := decide()).cause is None:  # a training ended while the runs were being read
+            return dg.SkipReason(decision.reason)
         context.log.info(decision.reason)
         # The key holds until its run exists, and then changes, so that a failed training is tried again.
         previous = attempts[0].dagster_run.run_id if attempts else "none"
-        return dg.RunRequest(
-            run_key=f"after {previous} and {len(ledger.trainings)} trainings",
-            tags={MONITOR_TAG: monitor.name, CAUSE_TAG: decision.cause},
-        )
+        tags = {MONITOR_TAG: monitor.name, CAUSE_TAG: decision.cause}
+        return dg.RunRequest(run_key=f"after {previous}", tags=tags)
 
     return retraining
 

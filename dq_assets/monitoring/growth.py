@@ -4,12 +4,13 @@ A column counts up if exactly the earlier batch's number of rows lie at or below
 """
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import narwhals as nw
+import pandas as pd
 
-from dq_core.storage.batches import Batch, Check, Ledger
+from dq_core.storage.batches import Batch, Ledger
 
 Marks = Mapping[str, int | str]
 
@@ -65,7 +66,7 @@ class Growth:
         return frame.to_native()
 
     def _since_change(self) -> Any:
-        changes: list[Check] = [check for check in self._so_far if check.decision == "accept_change"]
+        changes = [check for check in self._so_far if check.decision == "accept_change"]
         for name, mark in self._comparable(changes[-1].grew_past if changes else {}).items():
             if self._aggregate({name: self._above(name, mark).cast(nw.Int64).sum()})[name]:
                 return self._frame.filter(self._above(name, mark))
@@ -84,12 +85,12 @@ class Growth:
         moment = datetime.fromisoformat(mark)
         if not isinstance(dtype, nw.Datetime):
             return moment.date()
-        return moment if (moment.tzinfo is None) == (dtype.time_zone is None) else None
+        if (moment.tzinfo is None) != (dtype.time_zone is None):
+            return None
+        return pd.Timestamp(moment).tz_convert(dtype.time_zone).to_pydatetime() if moment.tzinfo else moment
 
     def _above(self, name: str, mark: int | str) -> nw.Expr:
         value, dtype, column = self._value(name, mark), self._types[name], nw.col(name)
-        if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-            column, value = column.dt.convert_time_zone("UTC"), value.astimezone(UTC)
         if isinstance(dtype, nw.Datetime) and dtype.time_unit == "ns":  # a mark ends at microseconds
             return (column >= value + timedelta(microseconds=1)).fill_null(False)
         return (column > value).fill_null(False)
@@ -97,4 +98,5 @@ class Growth:
     def _aggregate(self, expressions: dict[str, nw.Expr]) -> dict[str, Any]:
         if not expressions:
             return {}
-        return self._frame.lazy().select(**expressions).collect().to_arrow().to_pylist()[0]
+        named = [expression.alias(name) for name, expression in expressions.items()]
+        return self._frame.lazy().select(named).collect().to_arrow().to_pylist()[0]

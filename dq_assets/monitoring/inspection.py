@@ -11,7 +11,7 @@ from dq_assets.monitor import Monitor
 from dq_assets.monitoring.source import LoadError, Source
 from dq_core.errors import DataError, StoreError
 from dq_core.frames import wrap
-from dq_core.storage.batches import ROW_CHECK, Batch, Check, Ledger
+from dq_core.storage.batches import ROW_CHECK, Batch, Check, Ledger, Training
 from dq_core.storage.registry import ModelVersion
 from dq_core.storage.stores import Stores
 
@@ -132,15 +132,23 @@ class Inspector:
 
         try:
             verdict, note = check(frame), ""
-            if new_rows is not None and (not (of_new := check(new_rows)).passed or verdict.passed):
-                verdict, note = (
-                    of_new,
-                    f"The table has grown to {verdict.rows:,} rows; these are its new ones.",
+            if not verdict.passed and training and self._predates(batch, training):
+                note = (
+                    "This partition is older than all that the model learned from, and may differ for that."
                 )
+            if new_rows is not None and (not (of_new := check(new_rows)).passed or verdict.passed):
+                note = f"The table has grown to {verdict.rows:,} rows; these are its new ones."
+                verdict = of_new
             drift = model.drift(frame, threshold=options.drift_threshold, redact=redact)
         except DataError as error:
             return RowFinding(False, f"The model cannot read this batch. {error}", version.version)
         return RowFinding(verdict.passed, note, version.version, verdict, drift)
+
+    def _predates(self, batch: Batch, training: Training) -> bool:
+        first = next(
+            (each.batch for each in self.ledger.batches if each.batch.id == training.batches[0]), batch
+        )
+        return batch.time < first.time
 
     @cached_property
     def _model(self) -> "tuple[ModelVersion, dq_core.RowModel] | None":

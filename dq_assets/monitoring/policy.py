@@ -56,6 +56,8 @@ def _chosen_by_hand(window: Window, champion: ModelVersion, crowned: datetime) -
 
 def _urgent(ledger: Ledger, window: Window, last: Training, champion: ModelVersion) -> Decision | None:
     """Causes that cannot repeat by themselves, and so skip the cooldown."""
+    if last.outcome == "too few rows":
+        return Decision("retry", "The last attempt had too few good rows, and there are new ones.")
     learned = ledger.training_of(champion.version)
     for check in ledger.batches:
         if check.decided_at is None or check.decided_at <= last.at:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import narwhals as nw
+import pandas as pd
 import pyarrow as pa
 
 import dq_core
 from dq_assets.options import Options
-from dq_core.frames import wrap
+from dq_core.frames import to_arrow, wrap
 
 # Plain types, and the same with or without a model, so that a database keeps one schema.
 _ADDED = pa.schema(
@@ -33,10 +34,23 @@ def split(frames: list[Any], model: "dq_core.RowModel | None", options: Options)
         return pa.record_batch(unscored | {"dq_is_anomaly": pa.repeat(False, len(batch))})
 
     scored = nw.from_native(table.extend(scorer.inputs if scorer else table.columns[:1], score, _ADDED))
-    if scored.implementation.is_pandas():  # an object column of nulls has no type that a database can keep
-        scored = nw.from_native(scored.to_native().astype({"dq_column": "string", "dq_reason": "string"}))
-    return {
-        "scored": scored.to_native(),
-        "valid": scored.filter(~nw.col("dq_is_anomaly")).drop(_ADDED.names).to_native(),
-        "quarantined": scored.filter(nw.col("dq_is_anomaly")).to_native(),
+    parts = {
+        "scored": scored,
+        "valid": scored.filter(~nw.col("dq_is_anomaly")).drop(_ADDED.names),
+        "quarantined": scored.filter(nw.col("dq_is_anomaly")),
     }
+    tables = {kind: part.to_native() for kind, part in parts.items()}
+    if not isinstance(frame, pd.DataFrame):
+        return tables
+    if isinstance(frames[0].index, pd.RangeIndex):  # with gaps in it, it would be stored as a column
+        tables = {kind: table.reset_index(drop=True) for kind, table in tables.items()}
+    return {kind: _typed(table, tables["scored"]) for kind, table in tables.items()}
+
+
+def _typed(part: pd.DataFrame, whole: pd.DataFrame) -> pd.DataFrame:
+    """An object column with no values has no type, and a database would create it so for good."""
+    empty = [name for name, column in part.items() if column.dtype == object and column.isna().all()]
+    kinds = {name: to_arrow(whole[[name]]).schema.types[0] for name in empty}
+    return part.astype(
+        {name: pd.ArrowDtype(pa.string() if pa.types.is_null(kind) else kind) for name, kind in kinds.items()}
+    )

@@ -13,10 +13,11 @@ import dagster as dg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import dq_assets
 from dq_assets.demo import flights
 from dq_assets.demo.definitions import days
 from tests.assets import servers
-from tests.assets.project import needs
+from tests.assets.project import Project, needs, table_asset
 
 pytestmark = pytest.mark.xdist_group("demo")
 

@@ -59,6 +59,7 @@ def test_two_models_train_in_parallel_and_one_fails():
 def postgres():
     url = os.environ.get("DQ_TEST_POSTGRES_URL")
     needs("a Postgres server's URL in DQ_TEST_POSTGRES_URL", url)
+    url = url.replace("postgresql://", "postgresql+psycopg2://")  # the driver that dagster-postgres installs
     with instance_for_test({"storage": {"postgres": {"postgres_url": url}}}) as instance:
         instance.wipe_assets([dg.AssetKey("orders"), dg.AssetKey("orders_model")])
         yield instance

@@ -67,6 +67,7 @@ def test_only_the_bad_day_of_a_backfill_is_red(warehouse, backfill, monkeypatch)
     results = [each for run in runs for each in succeeded(run).get_asset_check_evaluations()]
     assert [values_of(each)["Size"] for each in results if each.check_name == "size"] == [600] * 10
     assert all(each.target_materialization_data for each in results)
+    assert any("older than all that the model learned" in each.description for each in results)
     assert max(map(len, drawn)) > 3
     assert all(points["time"].is_monotonic_increasing for points in drawn)
 

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from urllib.parse import unquote
 
 import dagster as dg
@@ -105,8 +106,6 @@ def test_a_partition_written_again_is_judged_before_it_is_learned(trained, table
 
 
 def test_the_window_holds_recent_batches_that_still_exist(trained, instance):
-    from pathlib import Path
-
     shop = trained(window=3)
     Path(instance.storage_directory(), "orders", day(3)).unlink()
     model = shop.train()
@@ -278,3 +277,12 @@ def test_a_column_that_is_empty_or_changes_type_does_not_stop_training(project, 
         shop.materialize(day(number))
 
     assert shop.retrain()["batches"] == f"3, from {day(2)} to {day(4)}"
+
+
+def test_a_named_column_that_is_new_is_learned_from_the_batches_that_have_it(project, tables):
+    tables[day(1)] = orders(1).drop(columns="total")
+    shop = project(table_asset(tables, partitions_def=DAYS), columns=["price", "total"])
+    for number in (1, 2):
+        shop.materialize(day(number))
+
+    assert shop.retrain()["columns"] == "price, total"

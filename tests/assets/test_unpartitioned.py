@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -43,6 +44,10 @@ def test_a_table_overwritten_after_the_tick_is_not_learned(project):
     assert len(shop.stores.registry.versions("orders")) == 1
     assert "0 good rows" in shop.skip()
 
+    tables[None] = orders(3, 1200)
+    shop.materialize()
+    assert shop.cause() == "retry"
+
 
 class Growing:
     def __init__(self, project):
@@ -79,7 +84,7 @@ def test_a_growing_table_can_change_for_good(project):
     assert table.add(1000, wrong_unit=True).passed
 
 
-@pytest.mark.parametrize("kind", [lambda frame: frame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("kind", [lambda frame: frame, pl.from_pandas, pa.Table.from_pandas, duckdb.from_df])
 @pytest.mark.parametrize(
     "column",
     [
