@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_core.rows.detectors import AutoDetector, Detector, ForestDetector, blend, row_views
+from dq_core.rows.forecast import Forecast
 from dq_core.rows.forest import Forest, fit_forest
 from dq_core.rows.neighbours import fit_neighbours
 from dq_core.rows.profile import Prepared, Profile, fit_profile
@@ -76,7 +77,7 @@ def _fit_auto(
     known = _without_dirt(profile, known)
     expectations = fit_expectations(rarity, known, held_out, seed)
     neighbours = fit_neighbours(profile, known.inputs, seed)
-    given, surprise = expectations.odds(held_out)
+    given, surprise = Forecast(expectations, held_out).odds()
     views = row_views(first_member, neighbours, held_out, surprise)
     slopes = ((10, 100), (2, 12), (1, 6), (2, 20))
     tails = tuple(fit_tail(view, knots=60, slopes=limits) for view, limits in zip(views, slopes, strict=True))

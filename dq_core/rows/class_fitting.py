@@ -17,6 +17,7 @@ from dq_core.trees.from_sklearn import decision_tree
 TREES = 6
 SHAPING_ROWS = 12_000  # shape the trees; all rows then fill their leaves
 PRIOR_WEIGHTS = (0.1, 0.3, 1, 3, 10, 30, 100)  # in rows; held-out rows choose
+MOST_FEATURES = 24
 MOST_CONTEXTS = 4_000
 LEAST_EXPLAINED = 0.02  # of the entropy
 
@@ -45,6 +46,7 @@ class ClassFitter:
             return None
         sources = self.association.for_classes(target, classes, rows)
         features = [feature for one in sources for feature in self._features(one, inputs[one], classes)]
+        features = features[:MOST_FEATURES]
         if not features:
             return None
         trees, importance = self._grow(features, inputs, classes, len(values))

@@ -5,15 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_core.rows.expectations import Expectations
+from dq_core.rows.forecast import Forecast
 from dq_core.rows.forest import Forest
+from dq_core.rows.groups import groups
 from dq_core.rows.neighbours import Neighbours
 from dq_core.rows.profile import Prepared, Profile
-from dq_core.rows.rarity import Rarity, soften
+from dq_core.rows.rarity import NumberShape, Rarity, soften
 from dq_core.rows.tail import Tail
 
 # Views of how far a whole row is from the good ones: the forest, two distances, summed surprise.
 VIEW_WEIGHTS = (0.05, 0.6, 0.17, 0.18)
 SUSPECTS = 3
+CLEAR_LEAD = 7.0  # in log odds; a suspect that is farther behind the first is not tried
+
+
+@dataclass(frozen=True)
+class Blame:
+    """The evidence against each field of some rows, and what a reason can draw on."""
+
+    batch: Prepared
+    evidence: np.ndarray
+    forecast: Forecast | None = None
+    shapes: tuple[NumberShape, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,10 +42,10 @@ class ForestDetector:
     def raw_scores(self, batch: Prepared) -> np.ndarray:
         return self.forest.scores(batch.inputs)
 
-    def blame(self, batch: Prepared) -> np.ndarray:
-        """Fields by rows: how much each field shortens the row's paths."""
+    def blame(self, batch: Prepared) -> Blame:
+        """By how much each field shortens the row's paths."""
         shortening = -self.forest.field_shap(batch.inputs)
-        return np.maximum(shortening, 0) + 1e-9 * (shortening == shortening.max(axis=0))
+        return Blame(batch, np.maximum(shortening, 0) + 1e-9 * (shortening == shortening.max(axis=0)))
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ class AutoDetector:
         return self.forest.profile
 
     def raw_scores(self, batch: Prepared) -> np.ndarray:
-        given, surprise = self.expectations.odds(batch)
+        given, surprise = Forecast(self.expectations, batch).odds()
         views = row_views(self.first_member, self.neighbours, batch, surprise)
         return self.combine(self.rarity.odds(batch) + given, views)
 
@@ -60,30 +73,34 @@ class AutoDetector:
         """Nearly the larger of the two odds, as a log."""
         return np.log(ordered_sum(cell_odds) ** 2 + self._row_odds(views) ** 2) / 2
 
-    def blame(self, batch: Prepared) -> np.ndarray:
-        """Fields by rows: the evidence against each, less what the field most to blame explains.
+    def blame(self, batch: Prepared) -> Blame:
+        """The evidence against each field, less what the field most to blame explains.
 
         One bad cell makes the cells that depend on it look wrong too. The culprit is the suspect
         that, once given its expected value, leaves the rest of the row in order.
         """
-        own, (given, surprise) = self.rarity.odds(batch), self.expectations.odds(batch)
+        forecast = Forecast(self.expectations, batch)
+        own, (given, surprise) = self.rarity.odds(batch), forecast.odds()
         odds = own + given + self._shared_row_odds(batch, surprise, own + given)
         suspicion = np.log(np.minimum(odds, 1e5)) + np.log1p(own)
         suspects = np.argsort(-suspicion - 1e-3 * np.log(odds), axis=0, kind="stable")[:SUSPECTS]
+        ranked = np.take_along_axis(suspicion, suspects, axis=0)
+        ranks, rows = np.nonzero(ranked > ranked[0] - CLEAR_LEAD)
+        fields, trials = suspects[ranks, rows], np.arange(len(rows))
 
-        rows, tried = np.arange(len(batch)), np.arange(suspects.size)
-        fields, tried_rows = suspects.ravel(), np.tile(rows, len(suspects))
-        repaired = batch.values[:, tried_rows]
-        repaired[fields, tried] = self.expectations.expected_values(batch)[fields, tried_rows]
-        left = own[:, tried_rows] + self.expectations.odds(self.profile.prepare(repaired))[0]
-        left = np.minimum(left, odds[:, tried_rows])
-        left[fields, tried] = 0
-        guilt = suspicion[fields, tried_rows] - np.log(ordered_sum(left) + 10)
-        best = guilt.reshape(suspects.shape).argmax(axis=0) * len(batch) + rows
+        repaired = batch.values.take(rows, axis=1)
+        for field, alike in groups(fields):
+            repaired[field, alike] = forecast.likeliest(field, rows[alike])
+        left = own[:, rows] + Forecast(self.expectations, self.profile.prepare(repaired)).odds()[0]
+        left = np.minimum(left, odds[:, rows])
+        left[fields, trials] = 0
+        guilt = suspicion[fields, rows] - np.log(ordered_sum(left) + 10)
+        by_guilt = np.lexsort((-guilt, rows))
+        best = by_guilt[np.unique(rows[by_guilt], return_index=True)[1]]
 
-        evidence, culprits = np.log(np.maximum(left[:, best], 1)), fields[best]
-        evidence[culprits, rows] = np.maximum(np.log1p(odds[culprits, rows]), 1.05 * evidence.max(axis=0))
-        return evidence
+        evidence, culprits = np.log(np.maximum(left[:, best], 1)), (fields[best], rows[best])
+        evidence[culprits] = np.maximum(np.log1p(odds[culprits]), 1.05 * evidence.max(axis=0))
+        return Blame(batch, evidence, forecast, self.rarity.shapes)
 
     def _row_odds(self, views: list[np.ndarray]) -> np.ndarray:
         """They start above the noise of ordinary cells, so that the whole row ranks ordinary rows,

@@ -7,6 +7,7 @@ import numpy as np
 from dq_core.rows.association import Association
 from dq_core.rows.class_fitting import ClassFitter
 from dq_core.rows.expectations import Expectations
+from dq_core.rows.forecast import Forecast
 from dq_core.rows.linear import fit_terms, usable_rows
 from dq_core.rows.number_fitting import NumberFitter
 from dq_core.rows.profile import Prepared
@@ -53,7 +54,7 @@ def fit_expectations(rarity: Rarity, known: Prepared, held_out: Prepared, seed: 
 def _with_tails(rough: Expectations, held_out: Prepared) -> Expectations:
     """Learn from rows that the trees have not seen how large each number's errors get."""
     numbers = []
-    for estimate in rough.estimates(held_out, rough.bank.predict(held_out.inputs)):
+    for estimate in Forecast(rough, held_out).estimates.values():
         rows = usable_rows(rough.terms.profile, held_out, estimate.model.field)
         errors = np.arcsinh(estimate.error / estimate.usual_error)[rows]
         if len(errors) >= 10:

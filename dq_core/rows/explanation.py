@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from dq_core import frames
 from dq_core.errors import LimitError, import_extra
+from dq_core.rows.groups import groups
 from dq_core.rows.model import RowModel
 from dq_core.rows.schema import Kind
-from dq_core.rows.scorer import groups
 
 MAX_ROWS = 1_000_000
 

@@ -21,6 +21,12 @@ FIT_ROWS = 4_000
 PRECISION = 1e-5  # in spreads; smaller errors are rounding
 
 
+def arcsinh(values: np.ndarray) -> np.ndarray:
+    """Like a logarithm for large values, yet defined for all. NumPy's own takes twice as long."""
+    sizes = np.minimum(np.abs(values), 1e18)
+    return np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), values)
+
+
 @dataclass(frozen=True)
 class Scale:
     """A standardised view of one number: as it is, or logarithmic beyond ``knee``."""
@@ -32,7 +38,7 @@ class Scale:
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            bent = values if self.knee is None else np.arcsinh(values / self.knee)
+            bent = values if self.knee is None else arcsinh(values / self.knee)
             return np.clip((bent - self.centre) / self.spread, -LARGEST, LARGEST)
 
     def invert(self, scaled: np.ndarray) -> np.ndarray:
@@ -58,13 +64,18 @@ class Terms:
         trend = [-1] if self.profile.slope.any() else []
         return np.array([*(scale.field for scale in self.scales), *self.profile.nullable, *trend], int)
 
+    def daily_change(self, line: "Line") -> float:
+        """How much the line moves in a day, all else being equal."""
+        if not self.profile.slope.any():
+            return 0.0
+        return float(np.abs(line.weights[np.flatnonzero(self.fields[line.terms] < 0)]).sum())
+
     def read(self, batch: Prepared, term: int) -> np.ndarray:
         if term < len(self.scales):
             field = self.scales[term].field
             values, missing = batch.values[field], batch.missing[field]
             if missing.any():
-                usual = self.profile.centre[field] + self.profile.slope[field] * batch.days
-                values = np.where(missing, usual, values)
+                values = np.where(missing, self.profile.usual_value(field, batch.days), values)
             return self.scales[term].apply(values)
         flag = term - len(self.scales)
         if flag < len(self.profile.nullable):

@@ -15,9 +15,10 @@ from dq_core import frames
 from dq_core.rows import archive
 from dq_core.rows.calibration import Calibrated
 from dq_core.rows.drift import Baselines
+from dq_core.rows.groups import groups
 from dq_core.rows.results import BatchVerdict, DriftReport
 from dq_core.rows.schema import Schema
-from dq_core.rows.scorer import ScoredBatch, Scorer, Scores, groups, require_columns
+from dq_core.rows.scorer import ScoredBatch, Scorer, Scores, require_columns
 from dq_core.rows.segments import Segments
 from dq_core.rows.settings import (
     DEFAULT_DRIFT_THRESHOLD,

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dq_core.rows.linear import arcsinh
 from dq_core.rows.profile import Profile
 
 ROWS_PER_CENTRE = 3
+MOST_CENTRE_VALUES = 16_000
 MOST_ROWS = 6_000
 FARTHEST = 1e6
 
@@ -37,16 +39,18 @@ class Neighbours:
 
     def points(self, inputs: np.ndarray) -> np.ndarray:
         points = np.clip(inputs[self.fields], -FARTHEST, FARTHEST)
-        return points if self.knees is None else np.arcsinh(points / self.knees) * self.weights
+        return points if self.knees is None else arcsinh(points / self.knees) * self.weights
 
 
 def fit_neighbours(profile: Profile, inputs: np.ndarray, seed: int) -> tuple[Neighbours, ...]:
-    return _fit(profile, inputs, seed, bent=True, centres=512), _fit(
-        profile, inputs, seed, bent=False, centres=256
+    # In many dimensions more centres cost much and add little.
+    centres = int(np.clip(MOST_CENTRE_VALUES // max(len(profile.measures), 1), 64, 512))
+    return _fit(profile, inputs, seed, centres, bent=True), _fit(
+        profile, inputs, seed, centres // 2, bent=False
     )
 
 
-def _fit(profile: Profile, inputs: np.ndarray, seed: int, *, bent: bool, centres: int) -> Neighbours:
+def _fit(profile: Profile, inputs: np.ndarray, seed: int, centres: int, *, bent: bool) -> Neighbours:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 

@@ -86,12 +86,10 @@ class Profile:
         inputs[len(values) :] = missing[self.nullable]
         return Prepared(values, missing, levels, inputs, days, doubt)
 
-    def usual_values(self, batch: Prepared) -> np.ndarray:
-        """Fields by rows: the median, on its trend, or the commonest code."""
-        usual = self.centre[:, None] + self.slope[:, None] * batch.days
-        for field in self.coded:
-            usual[field] = self.counts[field][:-1].argmax()
-        return usual
+    def usual_value(self, field: int, days: np.ndarray) -> np.ndarray:
+        """The median, on its trend, or the commonest code."""
+        counts = self.counts[field]
+        return (counts[:-1].argmax() if len(counts) else self.centre[field]) + self.slope[field] * days
 
     def out_of_range(self, batch: Prepared) -> np.ndarray:
         return (batch.levels < self.low[:, None]) | (batch.levels > self.high[:, None])

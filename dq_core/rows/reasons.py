@@ -29,14 +29,14 @@ class Reasons:
     def __init__(self, outlook: Outlook, column: pa.Array) -> None:
         self._outlook, self._profile, self._index = outlook, outlook.profile, outlook.index
         self._field, self._column = self._profile.schema.fields[self._index], column
-        self._values: list[float] = outlook.batch.values[self._index].tolist()
+        self._values: list[float] = outlook.values.tolist()
         self._given_number, self._given_class, self._given_null = (
             self._given(model) for model in (outlook.number_model, outlook.class_model, outlook.null_model)
         )
 
     def __iter__(self) -> Iterator[Reason]:
         field = self._field
-        for row, is_null in enumerate(self._outlook.batch.missing[self._index].tolist()):
+        for row, is_null in enumerate(np.isnan(self._outlook.values).tolist()):
             if is_null and field.from_text and (text := self._texts[row]):
                 yield UNREADABLE, f"{field.column} is {wording.quoted(text)}; expected a {field.kind}"
             elif is_null:

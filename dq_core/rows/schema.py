@@ -43,7 +43,7 @@ class Field:
     from_text: bool = False  # so a cell that cannot be read is a bad cell, not a change of type
     optional: bool = False  # of a column that was left out, and is checked only where it is present
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         return self.kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.GAP)
 

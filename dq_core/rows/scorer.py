@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dq_core.errors import DataError
 from dq_core.rows import wording
+from dq_core.rows.groups import groups
 from dq_core.rows.outlook import Outlook
 from dq_core.rows.reasons import Reasons
 from dq_core.rows.schema import Kind
@@ -52,12 +53,6 @@ def require_columns(wanted: Iterable[str], present: Sequence[str], who: str) -> 
         raise DataError(f"{who} {names}, which the frame lacks. {hint}")
 
 
-def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each label that occurs, and its positions."""
-    for label in np.flatnonzero(np.bincount(labels)).tolist():
-        yield label, np.flatnonzero(labels == label)
-
-
 @dataclass(frozen=True)
 class Scores:
     score: np.ndarray
@@ -96,15 +91,17 @@ class ScoredBatch:
         kinds, sentences = np.empty((2, len(rows)), object)
         columns, shares = np.zeros(len(rows), int), np.zeros((len(rows), len(schema.columns)))
         for segment, places in groups(self.segments[rows]):
-            detector, values = self.model.detectors[segment].detector, self.values[:, rows[places]]
-            evidence = detector.blame(detector.profile.prepare(values))
-            by_column = schema.by_column(evidence)
+            detector, values = self.model.detectors[segment].detector, self.values.take(rows[places], axis=1)
+            blame = detector.blame(detector.profile.prepare(values))
+            by_column = schema.by_column(blame.evidence)
             shares[places], columns[places] = by_column.T, by_column.argmax(axis=0)
-            fields = np.where(schema.column_of_field[:, None] == columns[places], evidence, -1).argmax(axis=0)
+            fields = np.where(schema.column_of_field[:, None] == columns[places], blame.evidence, -1).argmax(
+                axis=0
+            )
             fields -= np.isin(fields, schema.where(Kind.SPELLING))
             for field, alike in groups(fields):
                 cells = self.batch[schema.fields[field].column].take(rows[places[alike]])
-                reasons = Reasons(Outlook(detector, field, values[:, alike]), cells)
+                reasons = Reasons(Outlook(detector.profile, blame, field, alike), cells)
                 kinds[places[alike]], sentences[places[alike]] = zip(*reasons, strict=True)
         shares[shares < LEAST_CONTRIBUTION * shares.max(axis=1, keepdims=True, initial=0)] = 0
         return Diagnosis(columns, kinds, sentences, 100 * shares / shares.sum(axis=1, keepdims=True))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 LONGEST_VALUE = 60
 
@@ -10,9 +11,10 @@ def number(value: float, digits: int = 10) -> str:
     """With thousands separators, and at most ``digits`` significant digits after the whole part."""
     if not math.isfinite(value) or abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
         return f"{value:.{min(digits, 6)}g}"
-    return f"{value + 0.0:,.{max(digits, len(str(round(abs(value)))))}g}"
+    return f"{value:,.0f}" if abs(value) >= 10**digits - 1 else f"{value + 0.0:,.{digits}g}"
 
 
+@lru_cache(maxsize=4_096)
 def span(low: float, high: float) -> str:
     """A range, with just enough digits to show its width."""
     size = max(abs(low), abs(high))
