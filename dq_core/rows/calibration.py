@@ -70,7 +70,7 @@ def _fit_auto(
     forest: Forest, first_member: Forest, values: np.ndarray, known: Prepared, held_out: Prepared, seed: int
 ) -> tuple[AutoDetector, np.ndarray]:
     """The detector, and the raw scores of the held-out rows."""
-    from dq_core.rows.expectation_fitting import fit_expectations
+    from dq_core.rows.fitting.expectations import fit_expectations
 
     profile, everything = forest.profile, forest.profile.prepare(values)
     rarity = fit_rarity(profile, everything)

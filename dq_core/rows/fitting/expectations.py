@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from dq_core.rows.association import Association
-from dq_core.rows.class_fitting import ClassFitter
 from dq_core.rows.expectations import Expectations
+from dq_core.rows.fitting.classes import ClassFitter
+from dq_core.rows.fitting.numbers import NumberFitter
 from dq_core.rows.forecast import Forecast
 from dq_core.rows.linear import fit_terms, usable_rows
-from dq_core.rows.number_fitting import NumberFitter
 from dq_core.rows.profile import Prepared
 from dq_core.rows.rarity import Rarity
 from dq_core.rows.tail import Tail, fit_tail

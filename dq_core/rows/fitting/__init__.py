@@ -1,0 +1,1 @@
+"""Fitting expected values. Only training imports this, and with it scikit-learn."""
