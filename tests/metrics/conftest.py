@@ -2,6 +2,8 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.optimize  # noqa: F401  (loads the BLAS that is limited below)
+from threadpoolctl import threadpool_limits
 
 import dq_core as dq
 
@@ -24,3 +26,10 @@ def as_frame(request):
 @pytest.fixture(params=["memory", "delta"])
 def repository(request, tmp_path):
     return dq.InMemoryRepository() if request.param == "memory" else dq.DeltaRepository(tmp_path / "metrics")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_blas_thread():
+    """On a busy machine, idle BLAS threads make the optimiser ten times slower."""
+    with threadpool_limits(1, "blas"):
+        yield

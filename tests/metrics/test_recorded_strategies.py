@@ -85,9 +85,9 @@ def test_holt_winters_follows_deequs_recurrence_and_fits_as_well(case):
 def test_holt_winters_finds_what_was_planted_with_under_one_percent_false_alarms():
     clean = []
     for case in CASES:
-        if case["strategy"] == "HoltWinters" and not refused(case):
-            found, planted = statuses(case), case.get("planted", [])
-            assert not planted or found[planted[0]] == "anomaly", case["id"]
+        if "planted" in case:
+            found, planted = statuses(case), case["planted"]
+            assert all(found[position] == "anomaly" for position in planted), case["id"]
             assert set(found[: 2 * case["period"]]) == {"not_evaluated"}
             clean += [
                 status == "anomaly"

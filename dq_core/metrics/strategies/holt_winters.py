@@ -55,10 +55,20 @@ class HoltWinters:
         return max(200, 10 * self._period)
 
     def judge(self, value: float, time: datetime, history: History) -> Judgement:
+        history = history.finite()
+        found = self._judge(value, time, history)
+        if found.status == "anomaly":
+            # A spike drags the forecast after it, and the return to normal is no anomaly.
+            without_last = self._judge(value, time, history[:-1])
+            if without_last.status == "ok":
+                return without_last
+        return found
+
+    def _judge(self, value: float, time: datetime, history: History) -> Judgement:
         from scipy.special import stdtrit
 
         period, needed = self._period, max(2 * self._period, self._period + 4)
-        values = _on_grid(history.finite(), time, period, 2 * self.lookback)
+        values = _on_grid(history, time, period, 2 * self.lookback)
         known = [each for each in values if not math.isnan(each)]
         if len(known) < needed:
             return Judgement.warming_up(len(known), needed)
