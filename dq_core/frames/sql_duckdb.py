@@ -4,6 +4,7 @@ import os
 import tempfile
 import uuid
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,6 +19,7 @@ from dq_core.frames import is_instance, to_arrow, wrap
 from dq_core.frames.sql import Kind, QueryError, SqlTable
 
 _CLEANED = {"float": "nullif({}, 'NaN')", "null": "NULL", "zoned timestamp": "CAST({} AS TIMESTAMPTZ)"}
+_BATCH_ROWS = 122_880
 _INPUT = "dq_input"
 _VARIANCE = "nullif(var_pop({0}), 0)"
 
@@ -30,8 +32,7 @@ class DuckDBTable(SqlTable):
         # DuckDB's own sketch is slower than the exact answer.
         "approx_quantiles": "quantile_disc({0}, [{1}])",
         # Sums of powers lose their digits unless the values are first moved close to zero.
-        "centred": "{0} - (SELECT {0} FROM t WHERE isfinite({0}) LIMIT 1)",
-        "centred_by": "{0} - any_value({0}) OVER (PARTITION BY {1})",
+        "centred": "{0} - any_value({0}) OVER (PARTITION BY {1})",
         "skewness": "(avg({0} * {0} * {0}) - 3 * avg({0}) * var_pop({0}) - pow(avg({0}), 3))"
         f" / pow({_VARIANCE}, 1.5)",
         "kurtosis": "(avg({0} * {0} * {0} * {0}) - 4 * avg({0}) * avg({0} * {0} * {0})"
@@ -148,7 +149,7 @@ class _ArrowTable(DuckDBTable):
     def _input(self, columns: list[str]) -> Any:
         table = pa.table({f"c{index}": self._array(column) for index, column in enumerate(columns)})
         # DuckDB gives each thread whole batches.
-        return pa.Table.from_batches(table.to_batches(122_880), table.schema)
+        return pa.Table.from_batches(table.to_batches(_BATCH_ROWS), table.schema)
 
 
 class _PandasTable(_ArrowTable):
@@ -203,7 +204,7 @@ class _PandasTable(_ArrowTable):
 
 
 class _LazyTable(DuckDBTable):
-    """A Polars lazy frame, which DuckDB streams."""
+    """A Polars lazy frame. It is streamed: given the frame itself, DuckDB would collect it."""
 
     def __init__(self, frame: Any) -> None:
         super().__init__(frame)
@@ -216,7 +217,25 @@ class _LazyTable(DuckDBTable):
         import polars as pl
 
         chosen = [pl.nth(self.columns.index(name)).alias(f"c{index}") for index, name in enumerate(columns)]
-        return self._frame.select(chosen)
+        return _Stream(self._frame.select(chosen))
+
+
+class _Stream:
+    """A lazy frame's batches, from the start each time that a statement reads them."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self._schema = frame.clear().collect().to_arrow().schema
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        def batches() -> Iterator[pa.RecordBatch]:
+            for part in self._frame.collect_batches(chunk_size=_BATCH_ROWS):
+                yield from part.to_arrow().to_batches()
+
+        return pa.RecordBatchReader.from_batches(self._schema, batches()).__arrow_c_stream__()
 
 
 class _RelationTable(DuckDBTable):

@@ -26,8 +26,6 @@ class SparkTable(SqlTable):
         "quantiles": "percentile({0}, array({1}))",
         "approx_quantiles": "percentile_approx({0}, array({1}), {2})",
         "approx_count_distinct": "approx_count_distinct({0})",
-        "centred": "{0}",
-        "centred_by": "{0}",
         "skewness": "skewness({0})",
         "kurtosis": "kurtosis({0})",
         "matches": "regexp_like({0}, {1})",

@@ -86,7 +86,13 @@ class Sql:
 
     def centred(self, number: str) -> str:
         """The number less some value of its own group, for engines that need that to keep digits."""
-        expression = self.call("centred_by" if self.keys else "centred", number, ", ".join(self.keys))
+        if "centred" not in self.table.functions:
+            return number
+        if self.keys:
+            expression = self.call("centred", number, ", ".join(self.keys))
+        else:  # as a subquery, this would make DuckDB hold a streamed table in memory
+            first = self.table.query(f"SELECT {number} FROM t WHERE isfinite({number}) LIMIT 1")
+            expression = f"{number} - CAST('{first[0][0] if first else 0!r}' AS DOUBLE)"
         name = "dq_" + hashlib.sha256(expression.encode()).hexdigest()[:12]
         self.derived[name] = expression
         return name

@@ -86,7 +86,7 @@ def test_analyzers_share_scans(statements):
     ]
     frequencies = [each("ref") for each in (dq.Uniqueness, dq.Distinctness, dq.Entropy)]
     assert all(isinstance(value, float) for value in values(recorded.table(), *scalar, *frequencies))
-    assert len(statements) == 2
+    assert len([each for each in statements if not each.endswith("LIMIT 1")]) == 2
 
 
 @pytest.mark.parametrize(
