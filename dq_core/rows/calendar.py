@@ -139,19 +139,18 @@ _CALENDAR_RANGES = {
 }
 
 
-def is_unfinished_calendar(words: list[str], values: np.ndarray) -> bool:
-    """With no timestamp to compare, a name like ``month`` and values that have not yet gone round."""
+def unfinished_calendar(words: list[str], values: np.ndarray) -> tuple[int, int] | None:
+    """The bounds of a column with a name like ``month``, if its values have not yet gone round."""
     if not words or words[-1] not in _CALENDAR_RANGES or {"per", "a"} & set(words):
-        return False
+        return None
     part = words[-1]
     first, last = _CALENDAR_RANGES[part]
-    seen = np.unique(values)
-    if seen[0] < first or seen[-1] > last:
-        return False
-    if part == "hour":
-        return len(seen) < 12
-    cycle = {"year": 5, "week": 52, "day": 31 if seen[-1] <= 31 else 365}.get(part, last)
-    return len(seen) < cycle
+    inside = (values >= first) & (values <= last)
+    seen = np.unique(values[inside])
+    if inside.mean() < AGREEMENT:
+        return None
+    cycle = {"year": 5, "week": 52, "day": 31 if seen[-1] <= 31 else 365, "hour": 12}.get(part, last)
+    return (first, last) if len(seen) < cycle else None
 
 
 _MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"

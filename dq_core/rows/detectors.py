@@ -14,7 +14,7 @@ from dq_core.rows.rarity import NumberShape, Rarity, soften
 from dq_core.rows.tail import Tail
 
 # Views of how far a whole row is from the good ones: the forest, two distances, summed surprise.
-VIEW_WEIGHTS = (0.05, 0.6, 0.17, 0.18)
+VIEW_WEIGHTS = (0.04, 0.68, 0.14, 0.14)
 SUSPECTS = 3
 CLEAR_LEAD = 7.0  # in log odds; a suspect that is farther behind the first is not tried
 
@@ -106,7 +106,7 @@ class AutoDetector:
         """They start above the noise of ordinary cells, so that the whole row ranks ordinary rows,
         and rise slowly, so that a bad cell outranks a row that is merely rare."""
         surprise = self.row_tail(blend(self.view_tails, views))
-        noise = 1 + 16 * np.sqrt(len(self.expectations.numbers))
+        noise = 1 + 9 * np.sqrt(len(self.expectations.numbers))
         return noise * np.sqrt(1 + surprise) + np.exp(soften(surprise) / 2)
 
     def _shared_row_odds(self, batch: Prepared, surprise: np.ndarray, cell_odds: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class _Candidate:
     field: Field
     values: np.ndarray
     objection: str | None = None
+    bounds: tuple[float, float] | None = None  # of whole numbers that are left out
 
 
 def discover(
@@ -58,10 +59,7 @@ def discover(
     for name, one in found.items():
         if one.objection and (name not in insisted or one.field.kind == Kind.PRESENCE):
             left_out[name] = one.objection
-            if cross_check and one.field.restatement:
-                fields.append(replace(one.field, optional=True))
-            elif cross_check and np.isnan(one.values).mean() < 0.001:
-                fields.append(Field(name, Kind.PRESENCE, optional=True))
+            fields += _cross_checks(one) if cross_check else []
         elif one.field.kind != Kind.TIME:
             fields.append(one.field)
             if cross_check and one.field.kind == Kind.CATEGORY:
@@ -70,6 +68,17 @@ def discover(
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:10])
         raise DataError(f"No column is left to learn from ({reasons}). Name some with columns=[...].")
     return Discovery(Schema(tuple(fields)), left_out, _key_columns(sample, left_out))
+
+
+def _cross_checks(one: _Candidate) -> list[Field]:
+    """What can still be asked of a column that is left out."""
+    if one.field.restatement:
+        return [replace(one.field, optional=True)]
+    if np.isnan(one.values).mean() >= 0.001:
+        return []
+    return [
+        Field(one.field.column, Kind.FORM if one.bounds else Kind.PRESENCE, bounds=one.bounds, optional=True)
+    ]
 
 
 def _candidate(name: str, array: pa.Array, insisted: bool) -> _Candidate:
@@ -102,9 +111,14 @@ def _number_candidate(name: str, array: pa.Array, insisted: bool) -> _Candidate:
         return _Candidate(number, values, "a time written as a number")
     if np.any(finite != np.round(finite)):
         return _Candidate(number, values)
+    bounds = (0, np.inf) if finite.min() >= 0 else None
     if identifiers.is_named_as_code(name) and len(np.unique(finite)) > 20:
-        return _category(name, cells.read_text(name, array), insisted)
-    return _Candidate(number, values, COUNTER if identifiers.is_counter(finite) else None)
+        return replace(_category(name, cells.read_text(name, array), insisted), bounds=bounds)
+    return (
+        _Candidate(number, values, COUNTER, bounds)
+        if identifiers.is_counter(finite)
+        else _Candidate(number, values)
+    )
 
 
 def _is_epoch_or_date(name: str, finite: np.ndarray) -> bool:
@@ -163,8 +177,8 @@ def _against_time(one: _Candidate, times: list[_Candidate], batches: np.ndarray 
                     return _Candidate(field, one.values, f"restates {time.field.column}")
                 if np.ptp(known) == 0:
                     return _Candidate(field, one.values)
-        if calendar.is_unfinished_calendar(identifiers.name_words(name), known):
-            return replace(one, objection="restates the calendar")
+        if bounds := calendar.unfinished_calendar(identifiers.name_words(name), known):
+            return replace(one, objection="restates the calendar", bounds=bounds)
     if batches is not None and _restates_batch(one, batches):
         return replace(one, objection="restates the partition")
     return one

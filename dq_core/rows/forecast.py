@@ -12,6 +12,7 @@ from dq_core.rows.rarity import soften
 # The odds are tempered and weighted to agree with each other on faults planted in real tables.
 NUMBER_WEIGHT, NUMBER_TEMPER = 0.6, 0.92
 CLASS_WEIGHT = 5.0
+HALF_TRUSTED_ROWS = 2_000  # from fewer rows, the size of a rare error is mostly a guess
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Forecast:
     def odds(self) -> tuple[np.ndarray, np.ndarray]:
         """The odds against each cell, and each row's summed surprise."""
         odds, total = np.zeros(self.batch.values.shape), np.zeros(len(self.batch))
+        rows = self.expectations.terms.profile.rows
+        trust = rows / (rows + HALF_TRUSTED_ROWS)
         for field, estimate in self.estimates.items():
             surprise = estimate.model.surprise(estimate.error / estimate.usual_error)
             if surprise.max(initial=0) > 30:
@@ -66,7 +69,7 @@ class Forecast:
             total += estimate.model.tightness * surprise
             # A faulty value is seldom close to the right one, so a small error counts for less.
             size = np.minimum(np.abs(estimate.error), 1)
-            odds[field] = NUMBER_WEIGHT * np.exp(NUMBER_TEMPER * surprise) * size
+            odds[field] = trust * NUMBER_WEIGHT * np.exp(NUMBER_TEMPER * surprise) * size
         for model in self.expectations.classes:
             class_odds = CLASS_WEIGHT * model.odds(self.batch.inputs, self.predicted)
             if not model.is_for_nulls:

@@ -49,7 +49,7 @@ class Rarity:
     profile: Profile
     null_odds: np.ndarray
     shapes: tuple[NumberShape, ...]
-    code_odds: tuple[np.ndarray, ...]  # by field and code; a restatement has the codes 0 and 1
+    code_odds: tuple[np.ndarray, ...]  # by field and code; a yes-or-no field has the codes 0 and 1
 
     def odds(self, batch: Prepared) -> np.ndarray:
         odds = batch.missing * self.null_odds[:, None]
@@ -100,7 +100,7 @@ def fit_rarity(profile: Profile, batch: Prepared) -> Rarity:
             )
             times_seen = odd.sum() + batch.values[index].sum()
             code_odds[index] = np.array([0, NEW_WEIGHT * rows / (times_seen + NEVER_SEEN)])
-        elif field.kind == Kind.RESTATEMENT:
+        elif field.kind in (Kind.RESTATEMENT, Kind.FORM):
             code_odds[index] = np.array([0, rows / (np.nansum(batch.values[index]) + NEVER_SEEN)])
     shapes = tuple(_fit_shape(profile, batch, field) for field in profile.numeric)
     return Rarity(profile, null_odds, shapes, tuple(code_odds))

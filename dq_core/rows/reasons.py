@@ -47,6 +47,10 @@ class Reasons:
                 yield self._number(row)
             elif field.kind == Kind.CATEGORY:
                 yield self._category(row)
+            elif field.bounds:
+                low, high = field.bounds
+                within = f"from {low:.0f}" + f" to {high:.0f}" * (high < np.inf)
+                yield UNEXPECTED, f"{field.column} is not a whole number {within}"
             elif field.kind == Kind.PRESENCE:
                 yield UNUSUAL, f"{field.column} has a value, which is unusual for this row"
             else:

@@ -27,6 +27,7 @@ class Kind(StrEnum):
     GAP = "gap"  # days after the main timestamp
     RESTATEMENT = "restatement"  # 1 where it contradicts its timestamp, else 0
     SPELLING = "spelling"  # 1 for a new category that is not written like the known ones, else 0
+    FORM = "form"  # 1 where it is not a whole number within its bounds, else 0
     PRESENCE = "presence"  # only null or not
 
 
@@ -39,6 +40,7 @@ class Field:
     cycle: str | None = None
     timestamp: str | None = None  # the one that a gap or a restatement refers to
     restatement: Restatement | None = None
+    bounds: tuple[float, float] | None = None
     is_label: bool = False  # a number that names something, so only its range and form are checked
     from_text: bool = False  # so a cell that cannot be read is a bad cell, not a change of type
     optional: bool = False  # of a column that was left out, and is checked only where it is present
@@ -121,6 +123,11 @@ def _read(field: Field, array: pa.Array, times: dict[str | None, np.ndarray]) ->
         values = cells.read_numbers(name, array)
         wrong = field.restatement.contradicted(values, times[field.timestamp])
         return np.where(np.isnan(values), np.nan, wrong)
+    if field.bounds:
+        values, (low, high) = cells.read_numbers(name, array, lenient=True), field.bounds
+        return cells.read_presence(array) + ~(
+            (values >= low) & (values <= high) & (values == np.floor(values))
+        )
     if field.cycle:
         return part_of(field.cycle, times[name]) - (field.cycle == "month")
     match field.kind:

@@ -132,7 +132,9 @@ class BatchJudge:
         if self.tolerated_share is not None:
             return [math.floor(self.tolerated_share * rows + 1e-9)] * 3
         nominal = 1 - self.threshold / 100
-        expected = rows * (np.add(ALLOWED_SHARES, [nominal, 0, 0]) + self.model.detectors[0].dirt_share)
+        # The fewer rows training saw, the more often a good row shows something that it never saw.
+        unseen = self.model.detectors[0].dirt_share + 2 / self.model.training_rows
+        expected = rows * (np.add(ALLOWED_SHARES, [nominal, 0, 0]) + unseen)
         # However small the batch, it does not pass with most of its rows severe.
         most = [rows, rows // 2, rows // 2]
         return np.minimum(np.ceil(expected + DEVIATIONS * np.sqrt(expected)), most).astype(int).tolist()

@@ -124,6 +124,7 @@ def test_february_after_january(rng, detector, with_timestamp):
     assert set(model.left_out) == {"year", "month"}
     assert np.mean(flags(model, february)) < 0.02
     assert not model.drift(february).drifted
+    assert all(flags(model, february.assign(month=13))) == (detector == "auto")
 
 
 def test_identifiers_are_left_out_and_all_else_kept(rng):

@@ -162,6 +162,8 @@ def test_a_left_out_column_may_be_absent_but_not_null(model, today):
     assert outcome(model.score(today.drop(columns="order_id"))) == outcome(model.score(today))
     today.loc[4, "order_id"] = None
     assert model.score(today)["dq_reason"][4] == "order_id is null; it never was in training"
+    today.loc[4, "order_id"] = -1
+    assert model.score(today)["dq_reason"][4] == "order_id is not a whole number from 0"
 
 
 @pytest.mark.parametrize(
