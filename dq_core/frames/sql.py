@@ -63,6 +63,6 @@ def sql_table(frame: Any) -> SqlTable:
         from dq_core.frames.sql_spark import SparkTable
 
         return SparkTable(frame)
-    from dq_core.frames.sql_duckdb import duckdb_table
+    from dq_core.frames.sql_local import local_table
 
-    return duckdb_table(frame)
+    return local_table(frame)
