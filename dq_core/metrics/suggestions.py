@@ -76,7 +76,10 @@ def watched(ledger: Ledger, time: datetime) -> list[Analyzer]:
         if not len(recent):
             continue
         points = np.concatenate(
-            [each[slice(*each["time"].searchsorted([recent[0], now + 1]))] for each in track.series.values()]
+            [
+                each[slice(*each["time"].searchsorted([recent[0], now + np.timedelta64(1, "us")]))]
+                for each in track.series.values()
+            ]
         )
         failed = points["status"] == "error"
         measured = points["time"][points["suggested"] & ~failed & (points["time"] < now)]
