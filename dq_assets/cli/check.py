@@ -145,7 +145,7 @@ def check(
             batch=batch,
             row_count=len(table),
             model_version=version.version if version else None,
-            rows=row_check.verdict(model, table) if model else None,
+            rows=model.check(table, **row_check.arguments) if model else None,
             drift=model.drift(table, redact=redact) if model else None,
             metrics=dq_core.verify(
                 table, checks, repository=stores.repository, key=batch.result_key(name), save=save

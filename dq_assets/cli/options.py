@@ -18,9 +18,8 @@ from . import console
 from .run_configs import read_yaml
 
 if TYPE_CHECKING:
-    import pyarrow as pa
 
-    from dq_core import BatchVerdict, RowModel
+    from dq_core import RowModel
     from dq_core.files import Source
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -144,14 +143,15 @@ class RowCheck:
         check_threshold(self.threshold)
         check_tolerated_share(self.tolerated_share)
 
-    def verdict(self, model: "RowModel", table: "pa.Table") -> "BatchVerdict":
-        return model.check(
-            table,
-            self.threshold,
-            tolerated_share=self.tolerated_share,
-            key_columns=self.key_columns,
-            redact=self.redact or (),
-        )
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For a model's ``check``."""
+        return {
+            "threshold": self.threshold,
+            "tolerated_share": self.tolerated_share,
+            "key_columns": self.key_columns,
+            "redact": self.redact or (),
+        }
 
 
 series = group(

@@ -50,7 +50,7 @@ def score(
     model = stores.registry.read(version)
     source = reader.read(file, stores, model, redact=row_check.redact or ())
     with console.progress(f"Scoring {len(source.table):,} rows"):
-        verdict = row_check.verdict(model, source.table)
+        scored, verdict = model.score_and_check(source.table, **row_check.arguments)
     report = reports.rows(verdict)
     title = f"{name}: {Path(file).name} {'passed' if verdict.passed else 'failed'}"
     console.save_page(report, title, page)
@@ -58,7 +58,7 @@ def score(
 
     if output:
         with console.progress(f"Writing {output}"):
-            added = model.score(source.table, row_check.threshold).select(model.scorer().schema.names)
+            added = scored.select(model.scorer().schema.names)
             files.write(source, added, output, keep=added["dq_is_anomaly"] if flagged_only else None)
         written = verdict.flagged if flagged_only else verdict.rows
         report += reports.Report(reports.Text(f"Wrote {written:,} rows to {output}."))

@@ -31,16 +31,16 @@ def wrap(frame: Any) -> Frame:
         from dq_core.frames.spark import SparkFrame
 
         return SparkFrame(frame)
-    return _wrap_local(frame)
+    return wrap_local(frame)
 
 
 def to_arrow(frame: Any, columns: Sequence[str] | None = None) -> pa.Table:
     """A local frame as one Arrow table."""
-    local = _wrap_local(frame)
+    local = wrap_local(frame)
     return local.table(local.columns if columns is None else columns)
 
 
-def _wrap_local(frame: Any) -> LocalFrame:
+def wrap_local(frame: Any) -> LocalFrame:
     from dq_core.frames import local_kinds
 
     for module, types, kind in (
@@ -52,6 +52,10 @@ def _wrap_local(frame: Any) -> LocalFrame:
     ):
         if is_instance(frame, module, *types):
             return kind(frame)
+    if is_spark(frame):
+        raise DataError(
+            "This needs a frame on this machine. Collect a sample first, with limit(n).toArrow()."
+        )
     raise DataError(
         f"Expected a table but got a {type(frame).__name__}. "
         "Pass a pandas, Polars, Arrow, DuckDB or Spark frame."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from dq_core.rows.settings import (
     check_tolerated_share,
     column_names,
 )
-from dq_core.rows.verdict import BatchJudge
+from dq_core.rows.verdict import BatchJudge, Tally
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,18 +108,35 @@ class RowModel:
 
         Args:
             tolerated_share: Fail if a larger share of rows is flagged, in place of the default rule.
-            key_columns: Columns that name a row; by default the model's, else the row's position.
+            key_columns: Columns that name a row; by default the model's, else the row's number, from 1.
             redact: Columns whose values must not appear in the verdict.
         """
-        check_threshold(threshold)
-        check_tolerated_share(tolerated_share)
         source = frames.wrap(frame)
-        found = [name for name in self.key_columns if name in source.columns]
-        keys = column_names(found if key_columns is None else key_columns)
-        require_columns(keys, source.columns, "key_columns names")
-        inputs = column_names([*self.inputs(source.columns), *keys])
-        judge = BatchJudge(self, threshold, tolerated_share, keys, _redacted(redact, source.columns))
-        return judge.verdict(source.summarise(inputs, judge.tally, operator.add))
+        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact)
+        return judge.verdict(source.summarise(judge.inputs(source.columns), judge.tally, operator.add))
+
+    def score_and_check(
+        self,
+        frame: Any,
+        threshold: float = DEFAULT_THRESHOLD,
+        *,
+        tolerated_share: float | None = None,
+        key_columns: Sequence[str] | None = None,
+        redact: Sequence[str] = (),
+    ) -> tuple[Any, BatchVerdict]:
+        """``score`` and ``check`` of a local frame, for the price of one."""
+        source = frames.wrap_local(frame)
+        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact)
+        scorer = self.scorer(threshold, available=source.columns)
+
+        def both(batch: pa.RecordBatch, start: int | None) -> list[tuple[pa.RecordBatch, Tally]]:
+            scored = ScoredBatch(self, batch, threshold)
+            return [(scorer.columns(scored), judge.tally_scored(scored, start))]
+
+        parts = source.summarise(judge.inputs(source.columns), both, operator.add) or []
+        added = pa.Table.from_batches([columns for columns, _ in parts], scorer.schema)
+        tally = reduce(operator.add, (tally for _, tally in parts)) if parts else None
+        return source.attach(added), judge.verdict(tally)
 
     def drift(
         self, frame: Any, threshold: float = DEFAULT_DRIFT_THRESHOLD, *, redact: Sequence[str] = ()
@@ -186,6 +203,21 @@ class RowModel:
             )
         return scores
 
+    def _judge(
+        self,
+        available: Sequence[str],
+        threshold: float,
+        tolerated_share: float | None,
+        key_columns: Sequence[str] | None,
+        redact: Sequence[str],
+    ) -> BatchJudge:
+        check_threshold(threshold)
+        check_tolerated_share(tolerated_share)
+        found = [name for name in self.key_columns if name in available]
+        keys = column_names(found if key_columns is None else key_columns)
+        require_columns(keys, available, "key_columns names")
+        return BatchJudge(self, threshold, tolerated_share, keys, _redacted(redact, available))
+
     def to_bytes(self) -> bytes:
         """Plain arrays and JSON in a zip, with a format version."""
         return self._bytes
@@ -230,5 +262,5 @@ def _count_bins(model: RowModel, batch: pa.RecordBatch, _start: int | None) -> n
 def _count_flagged(
     model: RowModel, thresholds: list[float], batch: pa.RecordBatch, _start: int | None
 ) -> np.ndarray:
-    severity = ScoredBatch(model, batch).severity
+    severity = ScoredBatch(model, batch, DEFAULT_THRESHOLD).severity
     return np.array([np.count_nonzero(severity >= threshold) for threshold in thresholds])

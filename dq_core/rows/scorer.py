@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -61,7 +62,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Why some rows were flagged."""
+    """Why rows were flagged, in their order."""
 
     columns: np.ndarray  # positions in the schema's columns
     kinds: np.ndarray
@@ -70,12 +71,13 @@ class Diagnosis:
 
 
 class ScoredBatch:
-    def __init__(self, model: RowModel, batch: pa.RecordBatch) -> None:
+    def __init__(self, model: RowModel, batch: pa.RecordBatch, threshold: float) -> None:
         self.model, self.batch = model, batch
         self.values = model.schema.read(batch)
         self.segments = model.segmentation.of_rows(batch)
         self.scores = model.scores(self.values, self.segments)
         self.severity = severity_of(self.scores.surprise)
+        self.flagged = self.severity >= threshold
 
     def disagreement(self) -> np.ndarray:
         """The standard deviation of the scores that the forest's members give."""
@@ -86,8 +88,9 @@ class ScoredBatch:
             deviations[rows] = np.ascontiguousarray(members.T).std(axis=1)
         return deviations
 
-    def diagnose(self, rows: np.ndarray) -> Diagnosis:
-        schema = self.model.schema
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        schema, rows = self.model.schema, np.flatnonzero(self.flagged)
         kinds, sentences = np.empty((2, len(rows)), object)
         columns, shares = np.zeros(len(rows), int), np.zeros((len(rows), len(schema.columns)))
         for segment, places in groups(self.segments[rows]):
@@ -123,20 +126,22 @@ class Scorer:
         return pa.schema({name: kind for name, kind in OUTPUT_COLUMNS.items() if wanted.get(name, True)})
 
     def __call__(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        scored = ScoredBatch(self.model, batch)
-        flagged = scored.severity >= self.threshold
-        columns = [scored.scores.score, scored.severity, flagged, *self._explanations(scored, flagged)]
+        return self.columns(ScoredBatch(self.model, batch, self.threshold))
+
+    def columns(self, scored: ScoredBatch) -> pa.RecordBatch:
+        columns = [scored.scores.score, scored.severity, scored.flagged, *self._explanations(scored)]
         if self.model.segment_by:
             columns.append(pa.array([GLOBAL, *self.model.segments]).take(scored.segments))
         if self.confidence_std:
             columns.append(scored.disagreement())
         return pa.record_batch(columns, schema=self.schema)
 
-    def _explanations(self, scored: ScoredBatch, flagged: np.ndarray) -> list[pa.Array]:
+    def _explanations(self, scored: ScoredBatch) -> list[pa.Array]:
+        flagged = scored.flagged
         kinds = [OUTPUT_COLUMNS[name] for name in ("dq_column", "dq_reason", "dq_contributions")]
         if not self.contributions or not flagged.any():
             return [pa.nulls(len(flagged), kind) for kind in kinds]
-        diagnosis = scored.diagnose(np.flatnonzero(flagged))
+        diagnosis = scored.diagnosis
         names = pa.array(self.model.schema.columns, pa.string())
         order = np.argsort(-diagnosis.contributions, axis=1, kind="stable")
         shares = np.take_along_axis(diagnosis.contributions, order, axis=1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from dq_core.rows import cells, wording
 from dq_core.rows.results import BatchVerdict, Cause, FlaggedRow, Slice
 from dq_core.rows.schema import Kind
 from dq_core.rows.scorer import ScoredBatch
+from dq_core.rows.settings import column_names
 
 if TYPE_CHECKING:
     from dq_core.rows.model import RowModel
@@ -62,20 +64,24 @@ class BatchJudge:
     key_columns: tuple[str, ...]
     redact: tuple[str, ...]
 
+    def inputs(self, available: Sequence[str]) -> tuple[str, ...]:
+        return column_names([*self.model.inputs(available), *self.key_columns])
+
     def tally(self, batch: pa.RecordBatch, start: int | None) -> Tally:
-        scored, schema = ScoredBatch(self.model, batch), self.model.schema
-        rows = np.flatnonzero(scored.severity >= self.threshold)
-        rows = rows[np.argsort(-scored.scores.score[rows], kind="stable")]
-        diagnosis = scored.diagnose(rows)
-        causes = [
-            (schema.columns[c], kind) for c, kind in zip(diagnosis.columns, diagnosis.kinds, strict=True)
-        ]
+        return self.tally_scored(ScoredBatch(self.model, batch, self.threshold), start)
+
+    def tally_scored(self, scored: ScoredBatch, start: int | None) -> Tally:
+        batch, diagnosis = scored.batch, scored.diagnosis
+        worst_first = np.argsort(-scored.scores.score[scored.flagged], kind="stable")
+        rows, sentences = np.flatnonzero(scored.flagged)[worst_first], diagnosis.sentences[worst_first]
+        blamed = [self.model.schema.columns[column] for column in diagnosis.columns[worst_first].tolist()]
+        causes = list(zip(blamed, diagnosis.kinds[worst_first], strict=True))
         scores, surprise = scored.scores.score[rows].tolist(), scored.scores.surprise[rows]
         severe_levels = np.take([one.severe_surprise for one in self.model.detectors], scored.segments[rows])
 
         def reason(place: int) -> str:
             column, kind = causes[place]
-            return f"{column} is {REDACTED}: {kind}" if column in self.redact else diagnosis.sentences[place]
+            return f"{column} is {REDACTED}: {kind}" if column in self.redact else sentences[place]
 
         first_places = {cause: place for place, cause in reversed(list(enumerate(causes)))}
         worst = [
@@ -141,7 +147,7 @@ class BatchJudge:
 
     def _key(self, batch: pa.RecordBatch, row: int, start: int | None) -> dict[str, str]:
         if not self.key_columns:
-            return {} if start is None else {"position": str(start + row)}
+            return {} if start is None else {"row": str(start + row + 1)}
         texts = {
             name: cells.read_text(name, batch[name].slice(row, 1))[0].as_py() for name in self.key_columns
         }

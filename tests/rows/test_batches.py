@@ -47,6 +47,14 @@ def test_a_tiny_batch_that_is_all_wrong_fails(model, today, rows):
     assert not model.check(today[:rows].assign(price=-999)).passed
 
 
+def test_scoring_and_checking_at_once(either, damaged, monkeypatch):
+    monkeypatch.setattr(local, "BATCH_ROWS", 300)
+    scored, verdict = either.score_and_check(damaged, 99)
+    assert scored.equals(either.score(damaged, 99))
+    assert verdict == either.check(damaged, 99)
+    assert either.score_and_check(damaged[:0])[1].rows == 0
+
+
 def test_redacted_values_appear_nowhere(model, today):
     today.loc[today["region"] == "EU", ["price", "currency"]] = [987_654.5, "SECRET"]
     redact = ["price", "currency", "region", "order_id"]
@@ -59,7 +67,7 @@ def test_redacted_values_appear_nowhere(model, today):
 
 
 def test_rows_without_a_key_are_named_by_position(model, damaged):
-    assert {"position": "3"} in [row.key for row in model.check(damaged.drop(columns="order_id")).worst_rows]
+    assert {"row": "4"} in [row.key for row in model.check(damaged.drop(columns="order_id")).worst_rows]
 
 
 def test_preview_counts_what_each_threshold_would_flag(either, damaged):
