@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,7 @@ def run(ui: bool = True, port: int = 3000) -> None:
     try:
         with filelock.FileLock(folder / "lock", timeout=0):
             _reset(folder / "dagster")
-            try:
-                results = _replay(console)
-            except dg.DagsterExecutionInterruptedError:
-                raise KeyboardInterrupt from None
-            _summarise(console, results)
+            _summarise(console, _replay(console))
             if ui:
                 _serve(console, port, folder / "server.log")
     except filelock.Timeout:
@@ -69,26 +66,28 @@ def _reset(home: Path) -> None:
 def _replay(console: Console) -> dict[str, list[Any]]:
     """Each day's check results."""
     from dq_assets.demo.definitions import days, defs
-    from dq_assets.demo.definitions import flights as table
 
-    job = defs.resolve_implicit_global_asset_job_def()
-    load = job.get_subset(asset_selection={table.key})
-    train = job.get_subset(asset_selection={dg.AssetKey("flights_model")})
-    results = {}
+    job, keys, results = defs.resolve_implicit_global_asset_job_def(), days.get_partition_keys(), {}
     flights.year()
-    with dg.DagsterInstance.get() as instance, Progress(console=console, transient=True) as progress:
-        bar = progress.add_task("", total=len(keys := days.get_partition_keys()))
-        console.print(f"Loading and checking {len(keys)} days of New York's flights, one Dagster run each.")
+    console.print(f"Loading and checking {len(keys)} days of New York's flights, one Dagster run each.")
+    with (
+        dg.DagsterInstance.get() as instance,
+        ThreadPoolExecutor(1) as thread,  # on the main thread, a run can swallow Ctrl-C
+        Progress(console=console, transient=True) as progress,
+    ):
+
+        def materialize(asset: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult:
+            subset = job.get_subset(asset_selection={dg.AssetKey(asset)})
+            return thread.submit(subset.execute_in_process, _QUIET, instance, tags=tags).result()
+
+        bar = progress.add_task("", total=len(keys))
         for done, key in enumerate(keys):
             if done == TRAINING_DAYS:
                 progress.update(bar, description="Training")
-                trained = train.execute_in_process(_QUIET, instance=instance)
-                summary = trained.asset_materializations_for_node("flights_model")[0].metadata["summary"]
-                console.print(f"Trained on the first {done} days. {summary.value}")
+                (model,) = materialize("flights_model", {}).asset_materializations_for_node("flights_model")
+                console.print(f"Trained on the first {done} days. {model.metadata['summary'].value}")
             progress.update(bar, description=key, completed=done)
-            loaded = load.execute_in_process(
-                _QUIET, instance=instance, tags=internals.partition_tags(key, key)
-            )
+            loaded = materialize("flights", internals.partition_tags(key, key))
             results[key] = list(loaded.get_asset_check_evaluations())
             if not console.is_terminal and (done + 1) % 10 == 0:
                 console.print(f"Checked {done + 1} of {len(keys)} days.")

@@ -1,7 +1,15 @@
+import signal
+
 import dagster as dg
 import pytest
 
 from tests.assets.project import Project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts background jobs with Ctrl-C ignored, and the processes under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

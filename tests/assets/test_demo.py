@@ -140,6 +140,17 @@ def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo
     servers.wait_for(lambda: project.badge("row_anomalies")["2013-11-13"])
 
 
+def test_ctrl_c_stops_the_days(tmp_path):
+    with subprocess.Popen(
+        [DQ, "demo", "--no-ui"], cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as demo:
+        servers.wait_for(lambda: (tmp_path / ".dq-demo/dagster/storage/flights").exists())
+        demo.send_signal(signal.SIGINT)
+        output = demo.communicate()[0].decode()
+
+    assert demo.returncode and "Traceback" not in output and "ordinary days" not in output
+
+
 def test_the_checkouts_workspace_is_the_demos():
     packaged = Path(flights.__file__).with_name("workspace.yaml")
     assert (Path(__file__).parents[2] / "workspace.yaml").read_text() == packaged.read_text()
