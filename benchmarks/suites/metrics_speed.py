@@ -79,7 +79,7 @@ def figures() -> Iterator[Figure]:
 
     for every in ("D", "h", "min"):
         times = pd.date_range("1995", periods=10_001, freq=every)
-        values = np.random.default_rng(0).normal(100, 5, 10_000) + times.dayofweek.to_numpy()[:-1] * 20
+        values = np.random.default_rng(0).normal(100, 5, 10_000) + times.day_of_week.to_numpy()[:-1] * 20
         history = dq.History(times[:-1].to_numpy("datetime64[us]"), values, np.zeros(10_000, bool))
         verdict = seconds(lambda: dq.AutoStrategy().judge(1e3, times[-1].to_pydatetime(), history))  # noqa: B023
         yield Figure(f"AutoStrategy on 10,000 points, one per {every}, ms", verdict * 1e3, at_most=50)

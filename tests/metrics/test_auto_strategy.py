@@ -54,7 +54,7 @@ def test_it_finds_the_season_from_the_timestamps(every, cycle, season):
 def test_it_learns_a_day_of_the_month_beside_the_weekdays(special):
     times = pd.date_range("2025-01-06", periods=190)
     busy = np.flatnonzero(getattr(times, special))
-    values = np.where(times.dayofweek < 5, 1000, 400) * noise(190)
+    values = np.where(times.day_of_week < 5, 1000, 400) * noise(190)
     values[busy[:-1]] *= 3
     assert anomalies(values, after=14) == [busy[0], busy[1], busy[-1]]
 

@@ -81,7 +81,7 @@ def test_a_group_that_shrinks_and_one_that_vanishes_are_named(repository):
 @pytest.mark.parametrize("skipped", [3, 16, 26])
 def test_seasons_go_by_time_so_a_day_never_run_raises_no_alarm(strategy, skipped):
     times = pd.date_range("2026-01-05", periods=42).delete(skipped)
-    values = np.where(times.dayofweek < 5, 100, 20)
+    values = np.where(times.day_of_week < 5, 100, 20)
     assert anomalies(values, times, strategy) == []
     values[-3] = 20
     assert anomalies(values, times, strategy)[0] == len(values) - 3
