@@ -53,9 +53,8 @@ def _build(monitor: Monitor, step: str, names: list[str]) -> dg.AssetChecksDefin
 
     @dg.multi_asset_check(name=monitor.named(step), specs=specs, can_subset=True, **monitor.step_resources())
     def checks(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
-        yield from _evaluate(
-            monitor, context, [s for s in specs if s.key in context.selected_asset_check_keys]
-        )
+        selected = [spec for spec in specs if spec.key in context.selected_asset_check_keys]
+        yield from _evaluate(monitor, context, selected)
         yield from internals.check_outputs(context)
 
     return checks
@@ -71,7 +70,7 @@ def _evaluate(
 
     source = Source(monitor, context)
     batches = [source.batch(partition) for partition in source.of_run()]
-    pending = dict.fromkeys((batch.partition, spec.name) for batch in batches for spec in specs)
+    pending = {(batch.partition, spec.name): spec for batch in batches for spec in specs}
     errors: list[Exception] = []
 
     def evaluation(partition: str, spec: dg.AssetCheckSpec, result: dg.AssetCheckResult) -> Any:
@@ -86,8 +85,7 @@ def _evaluate(
                 result = results.result(monitor, spec.name, inspection, inspector.ledger)
                 yield evaluation(inspection.batch.partition, spec, result)
     except Exception as error:
-        for partition, name in list(pending):
-            spec = next(spec for spec in specs if spec.name == name)
+        for (partition, _), spec in list(pending.items()):
             yield evaluation(partition, spec, results.could_not_run(monitor, error))
         raise
     if errors:

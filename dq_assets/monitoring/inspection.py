@@ -112,6 +112,8 @@ class Inspector:
         inspection.record = replace(record, passed=passed, model_version=found.version, drifted=drifted)
 
     def _find(self, batch: Batch, frame: Any, new_rows: Any) -> RowFinding:
+        if isinstance(self._model, StoreError):
+            raise self._model
         if self._model is None:
             return RowFinding(True, _no_model_yet(self.ledger))
         version, model = self._model
@@ -151,8 +153,13 @@ class Inspector:
         return batch.time < first.time
 
     @cached_property
-    def _model(self) -> "tuple[ModelVersion, dq_core.RowModel] | None":
-        return model_in_use(self._monitor, self._stores, self.ledger)
+    def _model(self) -> "tuple[ModelVersion, dq_core.RowModel] | StoreError | None":
+        try:
+            return model_in_use(self._monitor, self._stores, self.ledger)
+        except (
+            StoreError
+        ) as error:  # kept, so that a backfill does not wait for a dead server with each batch
+            return error
 
 
 def model_in_use(

@@ -36,7 +36,12 @@ def decide(monitor: Monitor, ledger: Ledger, champion: ModelVersion | None, now:
         return urgent
     routine = _routine(monitor, window, last, champion, now)
     if routine is None:
-        return Decision(None, f"Version {champion.version} is up to date: no drift, and no training is due.")
+        reason = f"Version {champion.version} is up to date with the good batches."
+        if ledger.batches and (failing := ledger.failing(ledger.batches[-1].batch.group)):
+            reason += (
+                f" Those from {failing[0].batch.label} on failed, and count only if a person accepts them."
+            )
+        return Decision(None, reason)
     if not is_new and routine.cause != "schedule":
         return Decision(None, f"{routine.reason} But no good batch has arrived since the last training.")
     rested = last.at + timedelta(minutes=monitor.options.cooldown_minutes)
@@ -78,10 +83,8 @@ def _routine(
     monitor: Monitor, window: Window, last: Training, champion: ModelVersion, now: datetime
 ) -> Decision | None:
     options = monitor.options
-    if (
-        options.cron
-        and (tick := internals.last_cron_tick(options.cron, options.cron_timezone, now)) > last.at
-    ):
+    tick = internals.last_cron_tick(options.cron, options.cron_timezone, now) if options.cron else None
+    if tick and tick > last.at:
         return Decision("schedule", f"Training was due at {tick:%Y-%m-%d %H:%M %Z}.")
     for check in window.checks if options.retrain_on_drift else ():
         if check.drifted and check.model_version == champion.version and check.batch.id not in last.batches:

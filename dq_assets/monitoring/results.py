@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -10,7 +10,7 @@ import dq_core
 from dq_assets import reports
 from dq_assets.monitor import Monitor
 from dq_assets.monitoring.description import describe
-from dq_assets.monitoring.inspection import Inspection, RowFinding
+from dq_assets.monitoring.inspection import Inspection
 from dq_assets.options import DRIFT_CHECK
 from dq_assets.reports import Heading, Report, Text
 from dq_core.charts import Chart
@@ -22,20 +22,17 @@ _MOST_LINKED = 30
 LASTING = 3  # failed batches in a row
 
 
+class _Outcome(NamedTuple):
+    passed: bool
+    summary: str
+    report: Report
+    numbers: dict[str, Any]
+
+
 def result(monitor: Monitor, name: str, inspection: Inspection, ledger: Ledger) -> dg.AssetCheckResult:
     if name in inspection.errors:
         return could_not_run(monitor, inspection.errors[name])
-    severity = dg.AssetCheckSeverity(monitor.options.severity.upper())
-    if name in inspection.metrics:
-        checked = inspection.metrics[name]
-        passed, summary, report, numbers = checked.passed, checked.message, *_metrics(checked)
-    else:
-        assert inspection.rows is not None
-        passed, summary, report, numbers = (_drift if name == DRIFT_CHECK else _rows)(
-            monitor, inspection.rows
-        )
-        severity = dg.AssetCheckSeverity.WARN if name == DRIFT_CHECK else severity
-
+    passed, summary, report, numbers = _outcome(monitor, name, inspection)
     links: dict[str, str] = {}
     logged = ledger.get(inspection.batch)
     if not passed and logged and logged.accepted:
@@ -45,7 +42,7 @@ def result(monitor: Monitor, name: str, inspection: Inspection, ledger: Ledger) 
         report += advice
     return dg.AssetCheckResult(
         passed=bool(passed),
-        severity=severity,
+        severity=dg.AssetCheckSeverity.WARN if name == DRIFT_CHECK else _severity(monitor),
         description=describe(report.markdown(), links, partitioned=bool(inspection.batch.partition)),
         metadata={**numbers, **_labels(monitor, summary)},
     )
@@ -58,51 +55,57 @@ def could_not_run(monitor: Monitor, error: Exception) -> dg.AssetCheckResult:
 def plain(monitor: Monitor, passed: bool, summary: str) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
         passed=passed,
-        severity=dg.AssetCheckSeverity(monitor.options.severity.upper()),
+        severity=_severity(monitor),
         description=reports.escape(summary),
         metadata=_labels(monitor, summary),
     )
+
+
+def _severity(monitor: Monitor) -> dg.AssetCheckSeverity:
+    return dg.AssetCheckSeverity(monitor.options.severity.upper())
 
 
 def _labels(monitor: Monitor, summary: str) -> dict[str, Any]:
     return {"monitor": monitor.name, "summary": summary[:_LONGEST_SUMMARY]}
 
 
-def _rows(monitor: Monitor, found: RowFinding) -> tuple[bool, str, Report, dict[str, Any]]:
-    verdict = found.verdict
-    if verdict is None:
-        return found.passed, found.note, Report(Text(found.note)), {}
-    blocks = [Text(found.note)] * bool(found.note) + list(reports.rows(verdict).blocks)
+def _outcome(monitor: Monitor, name: str, inspection: Inspection) -> _Outcome:
+    if name in inspection.metrics:
+        return _metrics(inspection.metrics[name])
+    found = inspection.rows
+    assert found is not None
+    if found.verdict is None or found.drift is None:
+        return _Outcome(found.passed, found.note, Report(Text(found.note)), {})
+    verdict, drift = found.verdict, found.drift
+    numbers: dict[str, Any] = {
+        "model_version": found.version,
+        "drift": max((float(column.score) for column in drift.columns), default=0.0),
+    }
+    if name == DRIFT_CHECK:
+        return _Outcome(not drift.drifted, drift.summary, reports.drift(drift), numbers)
+
+    report = Report(Text(found.note)) if found.note else Report()
     # A chart of the few rows that any good batch has flagged would only alarm.
-    report = Report(*(block for block in blocks if not (verdict.passed and isinstance(block, Chart))))
-    if found.drift and found.drift.drifted and not monitor.options.drift_check:
-        report += Report(Heading("Drift")) + reports.drift(found.drift)
-    numbers = {
+    report += Report(
+        *(b for b in reports.rows(verdict).blocks if not (verdict.passed and isinstance(b, Chart)))
+    )
+    if drift.drifted and not monitor.options.drift_check:
+        report += Report(Heading("Drift")) + reports.drift(drift)
+    numbers |= {
         "rows": int(verdict.rows),
         "flagged_rows": int(verdict.flagged),
         "flagged_share": float(verdict.flagged_share),
         "allowed_share": float(verdict.allowed_share),
     }
-    return verdict.passed, verdict.summary, report, numbers | _drift_numbers(found)
+    return _Outcome(verdict.passed, verdict.summary, report, numbers)
 
 
-def _drift(monitor: Monitor, found: RowFinding) -> tuple[bool, str, Report, dict[str, Any]]:
-    if found.drift is None:
-        return _rows(monitor, found)
-    return not found.drift.drifted, found.drift.summary, reports.drift(found.drift), _drift_numbers(found)
-
-
-def _drift_numbers(found: RowFinding) -> dict[str, Any]:
-    scores = [float(column.score) for column in found.drift.columns] if found.drift else []
-    return {"model_version": found.version, "drift": max(scores, default=0.0)}
-
-
-def _metrics(checked: "dq_core.CheckResult") -> tuple[Report, dict[str, Any]]:
+def _metrics(checked: "dq_core.CheckResult") -> _Outcome:
     numbers: dict[str, Any] = {}
     for verdict in [*checked.failures, *checked.verdicts]:
         if len(numbers) < _MOST_NUMBERS and verdict.value is not None and math.isfinite(verdict.value):
             numbers[verdict.title[:150]] = float(verdict.value)
-    return reports.metrics(checked), numbers
+    return _Outcome(checked.passed, checked.message, reports.metrics(checked), numbers)
 
 
 def _advice(monitor: Monitor, name: str, batch: Batch, ledger: Ledger) -> tuple[Report, dict[str, str]]:

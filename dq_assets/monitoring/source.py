@@ -35,7 +35,7 @@ class Source:
             return [""]
         named = internals.run_partitions(self._context, definition)
         if named:
-            return sorted(named, key=self._start) if self._partitioning.timed else named
+            return sorted(named, key=lambda partition: self._partitioning.start(partition) or 0)
         latest = self.recent(1)[-1:]
         if not latest and internals.is_external(self._monitor.asset):
             latest = list(definition.get_partition_keys(dynamic_partitions_store=self._context.instance)[-1:])
@@ -85,6 +85,7 @@ class Source:
             series=self._partitioning.series(partition),
             group=self._partitioning.group(partition),
             asset=self._monitor.key.to_user_string(),
+            written=written.timestamp(),
             id=f"{partition}@{written.isoformat()}",
         )
 
@@ -129,14 +130,11 @@ class Source:
         loaded = self._monitor.options.loader(**arguments)
         yield from loaded if inspect.isgenerator(loaded) else [loaded]
 
-    def _start(self, partition: str) -> Any:
-        return self._partitioning.start(partition)
-
     def _by_time(self, partitions: set[str]) -> list[tuple[Any, str]]:
         starts = []
         for partition in partitions:
             try:
-                starts.append((self._start(partition), partition))
+                starts.append((self._partitioning.start(partition), partition))
             except Exception:  # a key from before the asset's partitions were changed
                 continue
         return sorted(starts, reverse=True)

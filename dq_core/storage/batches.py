@@ -23,7 +23,7 @@ class Batch:
     """One delivery of data. A partition that is written again is a new batch, with a new ``id``.
 
     ``series`` tags its metric history. Batches of one ``group``, such as a region, follow one another.
-    ``asset`` is the Dagster asset that it is from, if any.
+    If it is from a Dagster ``asset``, ``written`` is the timestamp of its materialization.
     """
 
     time: datetime
@@ -31,6 +31,7 @@ class Batch:
     series: Mapping[str, str] = field(default_factory=dict)
     group: str = ""
     asset: str = ""
+    written: float = 0.0
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __post_init__(self) -> None:
@@ -164,10 +165,12 @@ class BatchLog:
             elif kind == "training":
                 lists = {"batches": tuple(record["batches"]), "groups": tuple(record["groups"])}
                 trainings.append(Training(**record | lists))
+        # The check of an older batch can end after that of the batch which replaced it.
+        by_age = sorted(checks.values(), key=lambda check: check.batch.written)
         return Ledger(
-            batches=tuple(sorted(checks.values(), key=lambda check: check.batch.time)),
+            batches=tuple(sorted(by_age, key=lambda check: check.batch.time)),
             trainings=tuple(trainings),
-            current={check.batch.partition: check for check in checks.values()},
+            current={check.batch.partition: check for check in by_age},
         )
 
     def _append(self, monitor: str, kind: str, records: Iterable[Mapping[str, Any]]) -> None:

@@ -216,7 +216,7 @@ def test_a_lasting_change_says_so_and_can_be_accepted(trained, tables):
     assert not any(result.passed for result in results)
     assert f"3 batches in a row have failed, since {day(5)}" in results[2].description
     assert '"action": "accept_change"' in unquote(results[2].description)
-    assert "up to date" in shop.skip()
+    assert f"Those from {day(5)} on failed" in shop.skip()
 
     shop.review("accept_change")
     assert all(shop.badge("row_anomalies").values())
