@@ -53,8 +53,8 @@ class PandasFrame(LocalFrame):
     def attach(self, added: pa.Table) -> Any:
         import pandas as pd
 
-        new = pd.DataFrame({name: _to_series(added[name]) for name in added.column_names}, copy=False)
-        new.index = self.native.index
+        columns = {name: _to_pandas(added[name]) for name in added.column_names}
+        new = pd.DataFrame(columns, index=self.native.index, copy=False)
         kept = [name not in added.column_names for name in self.columns]
         joined = pd.concat([self.native if all(kept) else self.native.loc[:, kept], new], axis=1)
         joined.attrs = self.native.attrs
@@ -201,16 +201,16 @@ def _mixed_as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _to_series(column: pa.ChunkedArray) -> Any:
+def _to_pandas(column: pa.ChunkedArray) -> Any:
     """Nested values become plain lists and dicts."""
-    import pandas as pd
-
+    if pa.types.is_string(column.type):
+        return column.to_pandas().array  # whichever type this pandas has for text
     if not pa.types.is_nested(column.type):
-        return column.to_pandas()
+        return np.require(column.to_numpy(), requirements="W")
     values = np.full(len(column), None, object)
     present = _objects(column.drop_null().combine_chunks())
     values[column.is_valid().to_numpy()] = np.fromiter(present, object, len(present))
-    return pd.Series(values, dtype=object, copy=False)
+    return values
 
 
 def _objects(array: pa.Array) -> list[Any]:

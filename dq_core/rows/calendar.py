@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _day_of(period: str, days: np.ndarray) -> np.ndarray:
 
 
 def _iso_week(days: np.ndarray) -> np.ndarray:
-    thursday = days - (days.astype(np.int64) + 3) % 7 + 3
+    thursday = days + (3 - (days.astype(np.int64) + 3) % 7).astype("m8[D]")
     return (_day_of("Y", thursday) - 1) // 7 + 1
 
 
@@ -86,8 +87,8 @@ class Restatement:
 
     def contradicted(self, values: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(~np.isnan(seconds) & (values != self.constant))
-        for part in self.parts:
-            for shift in self.shifts:
+        for part, shift in product(self.parts, self.shifts):
+            if len(rows):
                 rows = rows[values[rows] != part_of(part, seconds[rows] + shift * HOUR)]
         wrong = np.zeros(len(values), bool)
         wrong[rows] = True

@@ -37,9 +37,9 @@ class Scale:
     spread: float
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            bent = values if self.knee is None else arcsinh(values / self.knee)
-            return np.clip((bent - self.centre) / self.spread, -LARGEST, LARGEST)
+        values = np.minimum(np.maximum(values, -1e200), 1e200)
+        bent = values if self.knee is None else arcsinh(values / self.knee)
+        return np.minimum(np.maximum((bent - self.centre) / self.spread, -LARGEST), LARGEST)
 
     def invert(self, scaled: np.ndarray) -> np.ndarray:
         bent = scaled * self.spread + self.centre
