@@ -57,7 +57,11 @@ def _cost(work: Callable[[], object]) -> tuple[float, float]:
 def _size(result: object) -> float:
     """Of what a scored frame does not share with its input."""
     if isinstance(result, pl.DataFrame):
-        return result.select(pl.selectors.starts_with("dq_")).estimated_size()
+        return (
+            result.select(pl.selectors.starts_with("dq_"))
+            .to_arrow(compat_level=pl.CompatLevel.newest())
+            .nbytes
+        )
     if isinstance(result, pd.DataFrame):
         copies_input = pd.__version__ < "3"
         return (result if copies_input else result.filter(regex="^dq_")).memory_usage().sum()

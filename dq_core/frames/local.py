@@ -14,8 +14,8 @@ import pyarrow as pa
 from dq_core.errors import DataError
 from dq_core.frames.protocol import Summary
 
-BATCH_ROWS = 32_768
-BATCH_CELLS = 2_000_000  # keeps the batches of a wide table small
+BATCH_ROWS = 16_384
+BATCH_CELLS = 1_000_000  # keeps the batches of a wide table small
 
 Result = TypeVar("Result")
 
@@ -90,6 +90,11 @@ class LocalFrame(ABC):
             if len(batch):
                 yield batch, start
                 start += len(batch)
+
+
+def one_batch(table: pa.Table) -> pa.RecordBatch:
+    arrays = [one.chunk(0) if one.num_chunks == 1 else one.combine_chunks() for one in table.columns]
+    return pa.record_batch(arrays, schema=table.schema)
 
 
 def sample_positions(total: int, rows: int, seed: int) -> np.ndarray:

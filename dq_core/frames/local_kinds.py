@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq_core.frames.local import LocalFrame
+from dq_core.frames.local import LocalFrame, one_batch
 
 
 class ArrowFrame(LocalFrame):
@@ -28,9 +28,7 @@ class ArrowFrame(LocalFrame):
 
     def attach(self, added: pa.Table) -> Any:
         table = _replace_columns(self.table(self.columns), added)
-        if isinstance(self.native, pa.Table):
-            return table
-        return pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
+        return table if isinstance(self.native, pa.Table) else one_batch(table)
 
 
 class PandasFrame(LocalFrame):
@@ -53,11 +51,14 @@ class PandasFrame(LocalFrame):
     def attach(self, added: pa.Table) -> Any:
         import pandas as pd
 
-        columns = {name: _to_pandas(added[name]) for name in added.column_names}
-        new = pd.DataFrame(columns, index=self.native.index, copy=False)
         kept = [name not in added.column_names for name in self.columns]
-        joined = pd.concat([self.native if all(kept) else self.native.loc[:, kept], new], axis=1)
-        joined.attrs = self.native.attrs
+        # pandas 3 copies on write. Its own ways to copy or join would hold the table twice over.
+        deep = pd.__version__.startswith("2.")
+        columns = [one.copy(deep) for (_, one), keep in zip(self.native.items(), kept, strict=True) if keep]
+        columns += [_to_pandas(column, self.native.index) for column in added.columns]
+        joined = pd.DataFrame(dict(enumerate(columns)), index=self.native.index, copy=False)
+        joined.columns = self.native.columns[kept].append(pd.Index(added.column_names))
+        joined.columns.name, joined.attrs = self.native.columns.name, self.native.attrs
         return joined
 
     def _rows(self, columns: Sequence[str], rows: slice | np.ndarray) -> pa.Table:
@@ -85,7 +86,9 @@ class PolarsFrame(LocalFrame):
     def attach(self, added: pa.Table) -> Any:
         import polars as pl
 
-        return self.native.drop(added.column_names, strict=False).hstack(pl.DataFrame(added))
+        return self.native.drop(added.column_names, strict=False).hstack(
+            pl.DataFrame(pl.from_arrow(added, rechunk=False))
+        )
 
 
 class PolarsLazyFrame(LocalFrame):
@@ -201,16 +204,21 @@ def _mixed_as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _to_pandas(column: pa.ChunkedArray) -> Any:
+def _to_pandas(column: pa.ChunkedArray, index: Any) -> Any:
     """Nested values become plain lists and dicts."""
+    import pandas as pd
+
     if pa.types.is_string(column.type):
-        return column.to_pandas().array  # whichever type this pandas has for text
-    if not pa.types.is_nested(column.type):
-        return np.require(column.to_numpy(), requirements="W")
-    values = np.full(len(column), None, object)
-    present = _objects(column.drop_null().combine_chunks())
-    values[column.is_valid().to_numpy()] = np.fromiter(present, object, len(present))
-    return values
+        values = column.to_pandas().array  # whichever type this pandas has for text
+    elif not pa.types.is_nested(column.type):
+        values = np.concatenate(
+            [part.to_numpy(zero_copy_only=False) for part in column.chunks or [pa.array([], column.type)]]
+        )
+    else:
+        values = np.full(len(column), None, object)
+        present = _objects(column.drop_null().combine_chunks())
+        values[column.is_valid().to_numpy()] = np.fromiter(present, object, len(present))
+    return pd.Series(values, index, copy=False)
 
 
 def _objects(array: pa.Array) -> list[Any]:

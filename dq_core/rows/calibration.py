@@ -46,7 +46,7 @@ def held_out_count(rows: int) -> int:
 
 def fit_calibrated(schema: Schema, values: np.ndarray, settings: TrainingSettings) -> Calibrated:
     """``values`` are in random order, and the first ``held_out_count`` rows are held out."""
-    values = _blur_utc_hours(schema, values, settings.seed)
+    _blur_utc_hours(schema, values, settings.seed)
     profile = fit_profile(schema, values)
     split = held_out_count(values.shape[1])
     held_out = profile.prepare(values[:, :split])
@@ -72,8 +72,8 @@ def _fit_auto(
     """The detector, and the raw scores of the held-out rows."""
     from dq_core.rows.fitting.expectations import fit_expectations
 
-    profile, everything = forest.profile, forest.profile.prepare(values)
-    rarity = fit_rarity(profile, everything)
+    profile = forest.profile
+    rarity = fit_rarity(profile, profile.prepare(values))
     known = _without_dirt(profile, known)
     expectations = fit_expectations(rarity, known, held_out, seed)
     neighbours = fit_neighbours(profile, known.inputs, seed)
@@ -84,7 +84,9 @@ def _fit_auto(
     row_tail = fit_tail(blend(tails, views), knots=60, slopes=(0.7, 1.5))
     # From here on the held-out rows are known too, which errs towards flagging fewer.
     if len(known) < FEW_ROWS:
-        neighbours = fit_neighbours(profile, _without_dirt(profile, everything).inputs, seed)
+        neighbours = fit_neighbours(
+            profile, _without_dirt(profile, profile.prepare(values[:, :MOST_FITTED])).inputs, seed
+        )
     expectations = expectations.counting(held_out)
     detector = AutoDetector(forest, first_member, rarity, expectations, neighbours, tails, row_tail)
 
@@ -107,7 +109,7 @@ def _without_dirt(profile: Profile, batch: Prepared) -> Prepared:
     return profile.prepare(batch.values.compress(clean, axis=1)) if clean.mean() > 0.5 else batch
 
 
-def _blur_utc_hours(schema: Schema, values: np.ndarray, seed: int) -> np.ndarray:
+def _blur_utc_hours(schema: Schema, values: np.ndarray, seed: int) -> None:
     """Life follows local time, so its UTC hours move by one when summer time starts or ends."""
     shifted = {
         field.timestamp for field in schema.fields if field.restatement and field.restatement.shifts[0]
@@ -119,6 +121,4 @@ def _blur_utc_hours(schema: Schema, values: np.ndarray, seed: int) -> np.ndarray
         if field.cycle == "hour" and field.column in shifted
     ]
     if hours:
-        values = values.copy()
         values[hours] = (values[hours] + np.random.default_rng(seed).integers(-1, 2, values.shape[1])) % 24
-    return values

@@ -9,6 +9,7 @@ import numpy as np
 
 from dq_core import frames
 from dq_core.errors import NotEnoughDataError
+from dq_core.frames.local import one_batch
 from dq_core.rows.results import Evaluation
 from dq_core.rows.schema import Kind, Schema
 from dq_core.rows.scorer import severity_of
@@ -29,10 +30,9 @@ def evaluate(model: RowModel, frame: Any, threshold: float = DEFAULT_THRESHOLD, 
     """
     check_threshold(threshold)
     source = frames.wrap(frame)
-    sample = source.sample(model.inputs(source.columns), MOST_ROWS, seed).combine_chunks()
-    if not len(sample):
+    batch = one_batch(source.sample(model.inputs(source.columns), MOST_ROWS, seed))
+    if not len(batch):
         raise NotEnoughDataError("There are no rows to evaluate the model on. Pass some good rows.")
-    (batch,) = sample.to_batches()
     segments = model.segmentation.of_rows(batch)
     return evaluate_values(
         model.schema,

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from dq_core import frames
 from dq_core.errors import LimitError, import_extra
+from dq_core.frames.local import one_batch
 from dq_core.rows.groups import groups
 from dq_core.rows.model import RowModel
 from dq_core.rows.schema import Kind
@@ -19,8 +19,7 @@ def explain(model: RowModel, frame: Any) -> Any:
     source, schema = frames.wrap(frame), model.schema
     if (rows := source.count()) > MAX_ROWS:
         raise LimitError(f"explain takes at most {MAX_ROWS:,} rows, not {rows:,}. Pass the rows of interest.")
-    table = source.sample(model.inputs(source.columns), rows, seed=0)
-    batch = pa.record_batch([column.combine_chunks() for column in table.columns], names=table.column_names)
+    batch = one_batch(source.sample(model.inputs(source.columns), rows, seed=0))
     values = schema.read(batch)
     by_field, base = np.zeros_like(values), np.zeros(rows)
     for segment, places in groups(model.segmentation.of_rows(batch)):

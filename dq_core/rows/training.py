@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dq_core import frames
 from dq_core.errors import ConfigError, LimitError, NotEnoughDataError, SmallSampleWarning
-from dq_core.frames.local import sample_positions
+from dq_core.frames.local import one_batch, sample_positions
 from dq_core.frames.protocol import Frame
 from dq_core.rows import cells
 from dq_core.rows.calibration import Calibrated, fit_calibrated, held_out_count
@@ -65,7 +65,7 @@ def train(
     names = _chosen_columns(source, settings)
     total = source.count()
     wanted = min(max_rows, max(round(sample_fraction * total), WHOLE_TABLE_ROWS))
-    sample = _one_batch(source.sample(names, wanted, seed))
+    sample = one_batch(source.sample(names, wanted, seed))
     _check_size(len(sample))
     found = discover(
         sample,
@@ -73,7 +73,9 @@ def train(
         batches=None if batch_ids is None else _batch_numbers(batch_ids, total, wanted, seed),
         cross_check=detector == "auto",
     )
-    values = _shuffled(found.schema.read(sample), seed)
+    values, rows = _shuffled(found.schema.read(sample), seed), len(sample)
+    del sample
+    pa.default_memory_pool().release_unused()
     overall = fit_calibrated(found.schema, values, settings)
 
     by = settings.segment_by
@@ -90,10 +92,10 @@ def train(
         baselines=fit_baselines(overall.detector.profile, values),
         left_out=found.left_out,
         key_columns=found.key_columns,
-        training_rows=len(sample),
+        training_rows=rows,
         validation={},
     )
-    return replace(model, validation=_validate(overall, values[:, : held_out_count(len(sample))], seed))
+    return replace(model, validation=_validate(overall, values[:, : held_out_count(rows)], seed))
 
 
 def _chosen_columns(source: Frame, settings: TrainingSettings) -> list[str]:
@@ -134,11 +136,11 @@ def _fit_segments(
 ) -> tuple[Segments, list[Calibrated]]:
     names = list(dict.fromkeys([*schema.columns, *by]))
     least = min(WHOLE_SEGMENT_ROWS, settings.max_rows)
-    sample = _one_batch(source.sample_groups(names, by, min(fraction, 1.0), least, settings.seed))
+    sample = one_batch(source.sample_groups(names, by, min(fraction, 1.0), least, settings.seed))
     segments = find_segments(sample, by)
     values, of_rows = schema.read(sample), segments.of_rows(sample)
     return segments, [
-        fit_calibrated(schema, _shuffled(values[:, of_rows == number], settings.seed), settings)
+        fit_calibrated(schema, _shuffled(values.compress(of_rows == number, axis=1), settings.seed), settings)
         for number in range(1, len(segments.keys) + 1)
     ]
 
@@ -154,9 +156,9 @@ def _validate(overall: Calibrated, held_out: np.ndarray, seed: int) -> dict[str,
     }
 
 
-def _one_batch(table: pa.Table) -> pa.RecordBatch:
-    return pa.record_batch([column.combine_chunks() for column in table.columns], names=table.column_names)
-
-
 def _shuffled(values: np.ndarray, seed: int) -> np.ndarray:
-    return values.take(np.random.default_rng(seed).permutation(values.shape[1]), axis=1)
+    """In place, a field at a time, because a large sample is most of training's memory."""
+    order = np.random.default_rng(seed).permutation(values.shape[1])
+    for field in values:
+        field[:] = field[order]
+    return values

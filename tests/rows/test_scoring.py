@@ -148,6 +148,12 @@ def test_an_empty_batch(either, today, kind):
     assert either.preview(empty)["rows"].sum() == 0
 
 
+def test_changing_the_result_leaves_the_input_alone(model, today):
+    before, scored = today.copy(), model.score(today)
+    scored.loc[:, ["price", "dq_score"]] = 0.0
+    pd.testing.assert_frame_equal(today, before)
+
+
 def test_scoring_a_scored_frame_replaces_our_columns(model, damaged):
     scored = model.score(damaged)
     pd.testing.assert_frame_equal(model.score(scored), scored)
