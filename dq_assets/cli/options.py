@@ -18,7 +18,6 @@ from . import console
 from .run_configs import read_yaml
 
 if TYPE_CHECKING:
-
     from dq_core import RowModel
     from dq_core.files import Source
 

@@ -55,9 +55,12 @@ class PandasFrame(LocalFrame):
         # pandas 3 copies on write. Its own ways to copy or join would hold the table twice over.
         deep = pd.__version__.startswith("2.")
         columns = [one.copy(deep) for (_, one), keep in zip(self.native.items(), kept, strict=True) if keep]
-        columns += [_to_pandas(column, self.native.index) for column in added.columns]
+        names = added.column_names
+        for name in names:
+            columns.append(_to_pandas(added[name], self.native.index))
+            added = added.drop_columns(name)  # frees it before the next is converted
         joined = pd.DataFrame(dict(enumerate(columns)), index=self.native.index, copy=False)
-        joined.columns = self.native.columns[kept].append(pd.Index(added.column_names))
+        joined.columns = self.native.columns[kept].append(pd.Index(names))
         joined.columns.name, joined.attrs = self.native.columns.name, self.native.attrs
         return joined
 
