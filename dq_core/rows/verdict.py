@@ -143,7 +143,7 @@ class BatchJudge:
         expected = rows * (np.add(ALLOWED_SHARES, [nominal, 0, 0]) + unseen)
         # However small the batch, it does not pass with most of its rows severe.
         most = [rows, rows // 2, rows // 2]
-        return np.minimum(np.ceil(expected + DEVIATIONS * np.sqrt(expected)), most).astype(int).tolist()
+        return np.minimum(np.round(expected + DEVIATIONS * np.sqrt(expected)), most).astype(int).tolist()
 
     def _key(self, batch: pa.RecordBatch, row: int, start: int | None) -> dict[str, str]:
         if not self.key_columns:
