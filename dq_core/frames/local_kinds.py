@@ -55,9 +55,11 @@ class PandasFrame(LocalFrame):
         # pandas 3 copies on write. Its own ways to copy or join would hold the table twice over.
         deep = pd.__version__.startswith("2.")
         columns = [one.copy(deep) for (_, one), keep in zip(self.native.items(), kept, strict=True) if keep]
+        for column in columns:
+            column.index = self.native.index  # With a copy of the index, pandas would align them again.
         names = added.column_names
         for name in names:
-            columns.append(_to_pandas(added[name], self.native.index))
+            columns.append(_to_pandas(added[name]))
             added = added.drop_columns(name)  # frees it before the next is converted
         joined = pd.DataFrame(dict(enumerate(columns)), index=self.native.index, copy=False)
         joined.columns = self.native.columns[kept].append(pd.Index(names))
@@ -207,21 +209,18 @@ def _mixed_as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _to_pandas(column: pa.ChunkedArray, index: Any) -> Any:
+def _to_pandas(column: pa.ChunkedArray) -> Any:
     """Nested values become plain lists and dicts."""
-    import pandas as pd
-
     if pa.types.is_string(column.type):
-        values = column.to_pandas().array  # whichever type this pandas has for text
-    elif not pa.types.is_nested(column.type):
-        values = np.concatenate(
+        return column.to_pandas().array  # whichever type this pandas has for text
+    if not pa.types.is_nested(column.type):
+        return np.concatenate(
             [part.to_numpy(zero_copy_only=False) for part in column.chunks or [pa.array([], column.type)]]
         )
-    else:
-        values = np.full(len(column), None, object)
-        present = _objects(column.drop_null().combine_chunks())
-        values[column.is_valid().to_numpy()] = np.fromiter(present, object, len(present))
-    return pd.Series(values, index, copy=False)
+    values = np.full(len(column), None, object)
+    present = _objects(column.drop_null().combine_chunks())
+    values[column.is_valid().to_numpy()] = np.fromiter(present, object, len(present))
+    return values
 
 
 def _objects(array: pa.Array) -> list[Any]:

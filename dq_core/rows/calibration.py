@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dq_core.rows.detectors import AutoDetector, Detector, ForestDetector, blend, row_views
+from dq_core.rows.detectors import AutoDetector, Detector, Findings, ForestDetector, blend, combine, row_views
 from dq_core.rows.forecast import Forecast
 from dq_core.rows.forest import Forest, fit_forest
 from dq_core.rows.neighbours import fit_neighbours
@@ -33,11 +33,12 @@ class Calibrated:
     dirt_share: float  # of held-out rows: so plainly faulty that they do not count as good
     severe_surprise: float  # of a row that is far beyond any in training
 
-    def score(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score from 0 to 1, and its surprise."""
-        raw = self.detector.raw_scores(self.detector.profile.prepare(values))
-        surprise = self.tail(raw)
-        return raw if isinstance(self.detector, ForestDetector) else surprise / (surprise + 5), surprise
+    def score(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, Findings]:
+        """Each row's score from 0 to 1, its surprise, and what lies behind them."""
+        findings = self.detector.examine(self.detector.profile.prepare(values))
+        surprise = self.tail(findings.raw)
+        score = findings.raw if isinstance(self.detector, ForestDetector) else surprise / (surprise + 5)
+        return score, surprise, findings
 
 
 def held_out_count(rows: int) -> int:
@@ -94,7 +95,7 @@ def _fit_auto(
     others = values[:, len(held_out) :]
     unseen = fit_profile(profile.schema, others)
     own = fit_rarity(unseen, unseen.prepare(others)).odds(unseen.prepare(held_out.values))
-    return detector, detector.combine(own + given, views)
+    return detector, combine(own + given, detector.row_odds(views))
 
 
 def _one_thread() -> AbstractContextManager[object]:

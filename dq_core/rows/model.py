@@ -194,14 +194,11 @@ class RowModel:
 
     def scores(self, values: np.ndarray, segments: np.ndarray) -> Scores:
         """Score a matrix of fields, each row with its segment's detector."""
-        if not segments.any():
-            return Scores(*self.detectors[0].score(values))
-        scores = Scores(*np.empty((2, len(segments))))
+        (score, surprise), findings = np.empty((2, len(segments))), {}
         for segment, rows in groups(segments):
-            scores.score[rows], scores.surprise[rows] = self.detectors[segment].score(
-                values.take(rows, axis=1)
-            )
-        return scores
+            own = values if len(rows) == len(segments) else values.take(rows, axis=1)
+            score[rows], surprise[rows], findings[segment] = self.detectors[segment].score(own)
+        return Scores(score, surprise, findings)
 
     def _judge(
         self,

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dq_core.rows.detectors import Blame
+from dq_core.rows.detectors import Findings
 from dq_core.rows.expectations import ClassModel, NumberModel
 from dq_core.rows.profile import Profile
 from dq_core.rows.schema import Kind
@@ -13,12 +13,12 @@ from dq_core.rows.schema import Kind
 class Outlook:
     """The forest knows only what training saw; the default detector also reads the rest of the row."""
 
-    def __init__(self, profile: Profile, blame: Blame, index: int, rows: np.ndarray) -> None:
-        self.profile, self.index, self._rows, self._forecast = profile, index, rows, blame.forecast
-        self.values, self._days = blame.batch.values[index, rows], blame.batch.days[rows]
-        known = blame.forecast.expectations if blame.forecast else None
+    def __init__(self, profile: Profile, findings: Findings, index: int, rows: np.ndarray) -> None:
+        self.profile, self.index, self._rows, self._forecast = profile, index, rows, findings.forecast
+        self.values, self._days = findings.batch.values[index, rows], findings.batch.days[rows]
+        known = findings.forecast.expectations if findings.forecast else None
         numbers, classes = (known.numbers, known.classes) if known else ((), ())
-        self.shape = next((one for one in blame.shapes if one.field == index), None)
+        self.shape = next((one for one in findings.shapes if one.field == index), None)
         self.number_model = next((one for one in numbers if one.field == index), None)
         self.class_model = next((one for one in classes if one.input == index), None)
         self.null_model = next((one for one in classes if one.field == index and one.is_for_nulls), None)

@@ -24,11 +24,11 @@ UNUSUAL = "unusual combination"
 
 
 class Reasons:
-    """Reasons for rows that all blame the same field. ``column`` holds their cells as they came."""
+    """Reasons for rows that all blame the same field. ``batch`` has them at ``rows``, as they came."""
 
-    def __init__(self, outlook: Outlook, column: pa.Array) -> None:
+    def __init__(self, outlook: Outlook, batch: pa.RecordBatch, rows: np.ndarray) -> None:
         self._outlook, self._profile, self._index = outlook, outlook.profile, outlook.index
-        self._field, self._column = self._profile.schema.fields[self._index], column
+        self._field, self._batch, self._rows = self._profile.schema.fields[self._index], batch, rows
         self._values: list[float] = outlook.values.tolist()
         self._given_number, self._given_class, self._given_null = (
             self._given(model) for model in (outlook.number_model, outlook.class_model, outlook.null_model)
@@ -79,7 +79,8 @@ class Reasons:
     def _category(self, row: int) -> Reason:
         code, counts = int(self._values[row]), self._profile.counts[self._index]
         if code == self._field.known_codes or not counts[code]:
-            return NEW, f"{self._subject(row)}, which is new; {self._expected_classes(row)}"
+            new = "new" if code == self._field.known_codes else "new to this segment"
+            return NEW, f"{self._subject(row)}, which is {new}; {self._expected_classes(row)}"
         if (
             self._outlook.class_model
             and self._outlook.likeliest[row]
@@ -140,7 +141,8 @@ class Reasons:
 
     @cached_property
     def _texts(self) -> list[str]:
-        name, column = self._field.column, cells.decoded(self._column)
+        name = self._field.column
+        column = cells.decoded(self._batch[name].take(self._rows))
         if not pa.types.is_timestamp(column.type):
             return cells.read_text(name, column).to_pylist()
         zone = next(field.zone for field in self._profile.schema.fields if field.column == name)

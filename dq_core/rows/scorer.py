@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from dq_core.errors import DataError
 from dq_core.rows import wording
+from dq_core.rows.detectors import Findings
 from dq_core.rows.groups import groups
 from dq_core.rows.outlook import Outlook
 from dq_core.rows.reasons import Reasons
@@ -58,6 +59,7 @@ def require_columns(wanted: Iterable[str], present: Sequence[str], who: str) -> 
 class Scores:
     score: np.ndarray
     surprise: np.ndarray
+    findings: dict[int, Findings]  # by segment, each on that segment's rows
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class ScoredBatch:
         deviations = np.empty(len(self.batch))
         for segment, rows in groups(self.segments):
             forest = self.model.detectors[segment].detector.forest
-            members = forest.member_scores(forest.profile.prepare(self.values.take(rows, axis=1)).inputs)
+            members = forest.member_scores(self.scores.findings[segment].batch.inputs)
             deviations[rows] = np.ascontiguousarray(members.T).std(axis=1)
         return deviations
 
@@ -94,17 +96,16 @@ class ScoredBatch:
         kinds, sentences = np.empty((2, len(rows)), object)
         columns, shares = np.zeros(len(rows), int), np.zeros((len(rows), len(schema.columns)))
         for segment, places in groups(self.segments[rows]):
-            detector, values = self.model.detectors[segment].detector, self.values.take(rows[places], axis=1)
-            blame = detector.blame(detector.profile.prepare(values))
-            by_column = schema.by_column(blame.evidence)
+            profile, findings = self.model.detectors[segment].detector.profile, self.scores.findings[segment]
+            in_segment = np.flatnonzero(self.flagged[self.segments == segment])
+            evidence = findings.blame(in_segment)
+            by_column = schema.by_column(evidence)
             shares[places], columns[places] = by_column.T, by_column.argmax(axis=0)
-            fields = np.where(schema.column_of_field[:, None] == columns[places], blame.evidence, -1).argmax(
-                axis=0
-            )
+            fields = np.where(schema.column_of_field[:, None] == columns[places], evidence, -1).argmax(axis=0)
             fields -= np.isin(fields, schema.where(Kind.SPELLING))
             for field, alike in groups(fields):
-                cells = self.batch[schema.fields[field].column].take(rows[places[alike]])
-                reasons = Reasons(Outlook(detector.profile, blame, field, alike), cells)
+                outlook = Outlook(profile, findings, field, in_segment[alike])
+                reasons = Reasons(outlook, self.batch, rows[places[alike]])
                 kinds[places[alike]], sentences[places[alike]] = zip(*reasons, strict=True)
         shares[shares < LEAST_CONTRIBUTION * shares.max(axis=1, keepdims=True, initial=0)] = 0
         return Diagnosis(columns, kinds, sentences, 100 * shares / shares.sum(axis=1, keepdims=True))

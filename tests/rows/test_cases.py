@@ -48,6 +48,24 @@ def test_a_value_that_is_wrong_only_for_its_group(rng, segment_by):
     assert scored["dq_is_anomaly"].tolist() == [True, False]
 
 
+def test_among_many_linked_flags_a_rare_combination_ranks_high(rng):
+    def rows(count, share):
+        return pd.DataFrame(np.repeat(rng.random((count, 15)) < share, 3, axis=1)).add_prefix("flag")
+
+    model = train(rows(1_000, 0.1))
+    usual, rare = (model.score(rows(200, share))["dq_score"] for share in (0.1, 0.4))
+    assert rare.median() > usual.quantile(0.9)
+
+
+def test_a_category_of_another_segment_is_new_only_to_this_one():
+    table = {"shop": ["north", "south"] * 300, "item": ["ice", "tea"] * 300}
+    scored = train(table, segment_by=["shop"]).score(pd.DataFrame({"shop": "north", "item": ["tea", "gin"]}))
+    assert scored["dq_reason"].tolist() == [
+        'item is "tea", which is new to this segment; expected "ice"',
+        'item is "gin", which is new; expected "ice"',
+    ]
+
+
 def test_a_new_category_but_not_a_small_one(rng):
     kinds = rng.choice(list("abcde"), 2_000, p=[0.4, 0.3, 0.15, 0.1, 0.05])
     scored = train({"kind": kinds, "x": rng.normal(size=2_000)}).score(
