@@ -15,7 +15,8 @@ _NEWEST_ROWS = 10_000  # of which that share is held out
 
 @dataclass(frozen=True)
 class Sample:
-    """``origins`` gives each training row's position in ``partitions``, which are newest first."""
+    """``training`` has the oldest rows first, and ``origins`` gives each one's position in ``partitions``,
+    which are newest first."""
 
     partitions: tuple[str, ...]
     training: pa.Table
@@ -40,10 +41,12 @@ class Sample:
         count = min(round(newest * _HELD_OUT_SHARE), len(table) - MIN_ROWS)
         held = np.zeros(len(table), bool)
         held[np.random.default_rng(seed).choice(newest, count, replace=False)] = True
+        origins, kept = np.repeat(range(len(sizes)), sizes), np.flatnonzero(~held)
+        oldest_first = kept[np.argsort(-origins[kept], kind="stable")]
         return cls(
             partitions=tuple(newest_first)[: len(sizes)],
-            training=table.filter(~held),
-            origins=np.repeat(range(len(sizes)), sizes)[~held],
+            training=table.take(oldest_first),
+            origins=origins[oldest_first],
             held_out=table.filter(held) if count else table,
         )
 

@@ -19,11 +19,12 @@ from dq_core.metrics.analyzers.frequencies import ApproxCountDistinct, Histogram
 from dq_core.metrics.analyzers.statistics import Freshness, Mean
 from dq_core.metrics.catalog import analyzer_from_id
 from dq_core.metrics.checks import MetricCheck, SuggestedChecks
-from dq_core.metrics.ledger import Ledger, instant
+from dq_core.metrics.ledger import Ledger, Track, instant
 from dq_core.metrics.strategies.auto import AutoStrategy
 
 PROFILED_ROWS = 5_000
 MOST_CATEGORIES = 20
+LARGE_SHARE = 0.1
 WATCHED_FOR = 5  # batches in which a metric cannot be measured, after which it is dropped
 
 # Sensitivity, then the least absolute and relative change that is flagged.
@@ -31,7 +32,7 @@ _SETTINGS: dict[type, tuple[float, float, float]] = {
     Size: (0.85, 0, 0.1),
     Completeness: (0.75, 0.04, 0),
     Mean: (0.7, 0, 0.05),
-    Histogram: (0.75, 0.1, 0),
+    Histogram: (0.75, LARGE_SHARE, 0),
     ApproxCountDistinct: (0.75, 0, 0.2),
 }
 _KEY = re.compile(r"(^|_)(id|key|no|number)$")
@@ -84,8 +85,18 @@ def watched(ledger: Ledger, time: datetime) -> list[Analyzer]:
         failed = points["status"] == "error"
         measured = points["time"][points["suggested"] & ~failed & (points["time"] < now)]
         if len(measured) and not (failed & points["accepted"] & (points["time"] > measured.max())).any():
-            found.append(analyzer_from_id(analyzer))
-    return found
+            each = analyzer_from_id(analyzer)
+            is_futile = isinstance(each, Histogram) and _keeps_changing(track, now)
+            found.append(ApproxCountDistinct(*each.inputs) if is_futile else each)
+    counted = {each.inputs for each in found if isinstance(each, ApproxCountDistinct)}
+    return [each for each in found if not (isinstance(each, Histogram) and each.inputs in counted)]
+
+
+def _keeps_changing(track: Track, now: np.datetime64) -> bool:
+    """Whether one batch in four brought a large new category, as with campaigns or the names of files."""
+    earlier = [track.before(name, now) for name in track.series if name != ("", "")]
+    firsts = {each["time"][each["value"] > 0][0] for each in earlier if np.any(each["value"] >= LARGE_SHARE)}
+    return len(firsts - {track.times[0]}) >= max(2, track.times.searchsorted(now) / 4)
 
 
 def _allowed(analyzer: Analyzer, suggested: SuggestedChecks) -> bool:

@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.errors import DataError
-from dq_core.rows import calendar, cells, identifiers
+from dq_core.rows import calendar, cells, identifiers, turnover
 from dq_core.rows.schema import Field, Kind, Schema
 
 # Days that training must span before a cycle means anything. Until then, a new month is just new.
 CYCLE_SPANS = {"hour": 3, "weekday": 14, "month": 350}
 IDENTIFIER, COUNTER = "identifier", "identifier (a counter)"
+CHANGING = "its values keep changing"
+MOST_ARRIVALS = 0.15  # of rows; a category that brings more new values is not worth learning
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ def discover(
     for name, one in found.items():
         if one.field.kind != Kind.TIME and one.objection is None and (cross_check or name not in insisted):
             found[name] = _against_time(one, times, batches)
+    if (periods := turnover.periods_of(times[0].values if times else None, batches)) is not None:
+        found |= {
+            name: _against_turnover(one, periods, has_clock=bool(times))
+            for name, one in found.items()
+            if one.objection is None
+        }
     if all(one.objection for one in found.values()):
         found = {name: _despite_counting(one) for name, one in found.items()}
 
@@ -74,6 +82,8 @@ def _cross_checks(one: _Candidate) -> list[Field]:
     """What can still be asked of a column that is left out."""
     if one.field.restatement:
         return [replace(one.field, optional=True)]
+    if one.objection == CHANGING:
+        return [replace(one.field, optional=True), Field(one.field.column, Kind.SPELLING, optional=True)]
     if np.isnan(one.values).mean() >= 0.001:
         return []
     return [
@@ -185,17 +195,30 @@ def _against_time(one: _Candidate, times: list[_Candidate], batches: np.ndarray 
 
 
 def _restates_batch(one: _Candidate, batches: np.ndarray) -> bool:
-    known = ~np.isnan(one.values)
-    values, batches = one.values[known], batches[known]
-    _, first_rows, batch_of_row = np.unique(batches, return_index=True, return_inverse=True)
-    per_batch = values[first_rows]
-    if len(values) < 2 * len(per_batch) or np.mean(values == per_batch[batch_of_row]) < 0.995:
+    if (per_batch := turnover.value_of_each(one.values, batches)) is None:
         return False
     # A label that keeps coming back, such as a region, is a category like any other.
     distinct = len(np.unique(per_batch))
     comes_back = one.field.kind == Kind.CATEGORY and np.count_nonzero(np.diff(per_batch)) >= 2 * distinct
     # From one batch alone, a constant may well be that batch's own date or number.
     return (distinct > 1 or len(per_batch) == 1) and not comes_back
+
+
+def _against_turnover(one: _Candidate, periods: np.ndarray, *, has_clock: bool) -> _Candidate:
+    """Allow for the new values that time alone brings: the next campaign, today's exchange rate."""
+    if one.field.kind == Kind.CATEGORY:
+        share = turnover.arrival_share(one.values, periods)
+        objection = CHANGING if share > MOST_ARRIVALS else None
+        return replace(one, field=replace(one.field, arrival_share=share), objection=objection)
+    if one.field.kind != Kind.NUMBER:
+        return one
+    each = turnover.value_of_each(one.values, periods)
+    if each is not None and len(np.unique(each)) >= max(len(each) / 2, turnover.LEAST_PERIODS):
+        return replace(one, field=replace(one.field, is_label=True, occasions=len(each)))
+    # Beside a clock, it is judged against its trend.
+    if not has_clock and turnover.only_advances(one.values, periods):
+        return replace(one, objection="rises from batch to batch")
+    return one
 
 
 def _find_labels(found: dict[str, _Candidate]) -> dict[str, _Candidate]:

@@ -112,15 +112,15 @@ class Baselines:
 
 
 def fit_baselines(profile: Profile, values: np.ndarray) -> Baselines:
-    """A baseline for each modelled column; for a timestamp, only of its nulls."""
+    """A baseline for each modelled column; for a timestamp or a day's own number, only of its nulls."""
     levels = profile.prepare(values[:, :200_000]).levels
     baselines = []
-    for index in profile.schema.where(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY, Kind.TIME):
+    for index in profile.schema.learned(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY, Kind.TIME):
         field, edges = profile.schema.fields[index], np.zeros(0)
         finite = levels[index][np.isfinite(levels[index])]
         if field.kind == Kind.CATEGORY:
             edges = np.append(np.arange(min(field.known_codes, CATEGORY_BINS)), field.known_codes - 1)
-        elif field.is_numeric and len(finite):
+        elif field.is_numeric and len(finite) and not field.occasions:
             edges = np.unique(np.quantile(finite, np.linspace(0, 1, NUMBER_BINS + 1), method="lower"))
             # The lowest value has a bin of its own if many rows hold it, as with zeros.
             first = 0 if np.mean(finite == edges[0]) > 0.02 or len(edges) < 3 else 1

@@ -61,7 +61,7 @@ def evaluate_values(
 def _plant(schema: Schema, values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Copies of some rows with one cell changed in each, and the rows that they came from."""
     rows, donors = rng.integers(values.shape[1], size=(2, MOST_PLANTED))
-    targets = schema.where(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY) or [0]
+    targets = schema.learned(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY) or [0]
     fields = rng.choice(targets, MOST_PLANTED)
     good, borrowed, null = values[fields, rows], values[fields, donors], np.full(MOST_PLANTED, np.nan)
     is_coded = np.array([field.is_coded for field in schema.fields])[fields]

@@ -12,6 +12,7 @@ from dq_core.rows.rarity import soften
 # The odds are tempered and weighted to agree with each other on faults planted in real tables.
 NUMBER_WEIGHT, NUMBER_TEMPER = 0.6, 0.92
 CLASS_WEIGHT = 5.0
+USUAL_ARRIVALS = 0.005  # of rows; above it, a new category is no surprise in any row
 HALF_TRUSTED_ROWS = 2_000  # from fewer rows, the size of a rare error is mostly a guess
 
 
@@ -60,7 +61,7 @@ class Forecast:
     def odds(self) -> tuple[np.ndarray, np.ndarray]:
         """The odds against each cell, and each row's summed surprise."""
         odds, total = np.zeros(self.batch.values.shape), np.zeros(len(self.batch))
-        rows = self.expectations.terms.profile.rows
+        rows, fields = self.expectations.terms.profile.rows, self.expectations.terms.profile.schema.fields
         trust = rows / (rows + HALF_TRUSTED_ROWS)
         for field, estimate in self.estimates.items():
             surprise = estimate.model.surprise(estimate.error / estimate.usual_error)
@@ -74,6 +75,8 @@ class Forecast:
             class_odds = CLASS_WEIGHT * model.odds(self.batch.inputs, self.predicted)
             if not model.is_for_nulls:
                 class_odds[self.batch.missing[model.field]] = 0
+                if fields[model.field].arrival_share > USUAL_ARRIVALS:
+                    class_odds[self.batch.values[model.field] == fields[model.field].known_codes] = 0
             odds[model.field] += class_odds
         return odds, total
 

@@ -107,7 +107,8 @@ def _parts(
 def fit_terms(profile: Profile, batch: Prepared) -> Terms:
     scales = []
     hours = [index for index, field in enumerate(profile.schema.fields) if field.cycle == "hour"]
-    for field in [*profile.measures, *hours]:
+    daily = [index for index, field in enumerate(profile.schema.fields) if field.occasions]
+    for field in [*profile.measures, *daily, *hours]:
         values = batch.values[field, usable_rows(profile, batch, field)]
         if len(values) < 20 or np.ptp(values) == 0:
             continue

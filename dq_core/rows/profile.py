@@ -54,11 +54,11 @@ class Profile:
 
     @cached_property
     def coded(self) -> list[int]:
-        return [index for index, field in enumerate(self.schema.fields) if field.is_coded]
+        return self.schema.learned(Kind.CATEGORY, Kind.CYCLE)
 
     @cached_property
     def nullable(self) -> list[int]:
-        kinds = self.schema.where(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY, Kind.TIME)
+        kinds = self.schema.learned(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY, Kind.TIME)
         return [index for index in kinds if self.nulls[index]]
 
     @cached_property

@@ -93,7 +93,7 @@ def fit_rarity(profile: Profile, batch: Prepared) -> Rarity:
     code_odds = [np.zeros(0)] * len(schema.fields)
     for index, field in enumerate(schema.fields):
         if field.is_coded and field.cycle != "month":
-            code_odds[index] = _code_odds(profile.counts[index])
+            code_odds[index] = _code_odds(profile.counts[index], field.arrival_share)
         elif field.kind == Kind.SPELLING:
             odd = schema.fields[index - 1].spellings.odd_among_others() & (
                 profile.counts[index - 1][:-2] == 1
@@ -106,10 +106,10 @@ def fit_rarity(profile: Profile, batch: Prepared) -> Rarity:
     return Rarity(profile, null_odds, shapes, tuple(code_odds))
 
 
-def _code_odds(counts: np.ndarray) -> np.ndarray:
+def _code_odds(counts: np.ndarray, arrival_share: float) -> np.ndarray:
     known, total = counts[:-2], counts.sum()
     # Good and Turing: new values turn up about as often as values that were seen once.
-    new = NEW_WEIGHT * total / (np.sum(known == 1) + counts[-2] + NEVER_SEEN)
+    new = NEW_WEIGHT * total / max(np.sum(known == 1) + counts[-2] + NEVER_SEEN, arrival_share * total)
     rare = np.minimum(0.05 * total / max(np.count_nonzero(known), 1) / np.maximum(known, 1), new)
     return np.array([*np.where(known > 0, rare, new), new, 0])
 
@@ -129,11 +129,13 @@ def _fit_shape(profile: Profile, batch: Prepared, field: int) -> NumberShape:
         decimals = None  # too few values to tell
     finer = 0 if decimals is None else np.sum(_too_fine(values, decimals))
     step = 0 if decimals is None or len(distinct) == 1 else 10.0**-decimals
-    least_width = spread * (1 if profile.schema.fields[field].is_label else 0.02)
+    is_label, occasions = profile.schema.fields[field].is_label, profile.schema.fields[field].occasions
+    least_width = spread * (1 if is_label else 0.02)
     edge = min(max(10, size // 200), size - 1)
     widths = np.maximum([ordered[edge] - low, high - ordered[-edge - 1]], max(least_width, step / 2))
-    outside = RANGE_WEIGHT * size / np.sqrt(1 + np.array([np.sum(levels < low), np.sum(levels > high)]))
-    is_few = len(distinct) <= min(FEW_VALUES if decimals == 0 else FEW_FRACTIONS, size / 5)
+    draws = occasions or size  # a value that all rows of a day share was drawn only once
+    outside = RANGE_WEIGHT * draws / np.sqrt(1 + np.array([np.sum(levels < low), np.sum(levels > high)]))
+    is_few = len(distinct) <= min(FEW_VALUES if decimals == 0 else FEW_FRACTIONS, draws / 5)
     return NumberShape(
         field=field,
         widths=(float(widths[0]), float(widths[1])),

@@ -41,7 +41,9 @@ class Field:
     timestamp: str | None = None  # the one that a gap or a restatement refers to
     restatement: Restatement | None = None
     bounds: tuple[float, float] | None = None
-    is_label: bool = False  # a number that names something, so only its range and form are checked
+    is_label: bool = False  # a number that names a thing or a day, so only its range and form are checked
+    occasions: int = 0  # for a number that is set once a day: the days that training saw
+    arrival_share: float = 0.0  # for a category: the share of later rows that brought a new value
     from_text: bool = False  # so a cell that cannot be read is a bad cell, not a change of type
     optional: bool = False  # of a column that was left out, and is checked only where it is present
 
@@ -91,6 +93,10 @@ class Schema:
 
     def where(self, *kinds: Kind) -> list[int]:
         return [index for index, field in enumerate(self.fields) if field.kind in kinds]
+
+    def learned(self, *kinds: Kind) -> list[int]:
+        """Without the fields that only cross-check a column which was left out."""
+        return [index for index in self.where(*kinds) if not self.fields[index].optional]
 
     def by_column(self, by_field: np.ndarray) -> np.ndarray:
         """Add up each column's fields."""

@@ -72,7 +72,7 @@ def discover_segment_column(schema: Schema, values: np.ndarray) -> tuple[str, ..
     """Of the categories with few values, few nulls and enough rows, the one that best splits the numbers."""
     numbers = [ranks_of(row) for row in values[schema.where(Kind.NUMBER), :20_000]]
     merits = {}
-    for index in schema.where(Kind.CATEGORY):
+    for index in schema.learned(Kind.CATEGORY):
         field, codes = schema.fields[index], values[index]
         sizes = np.bincount(codes[~np.isnan(codes)].astype(int))
         if (

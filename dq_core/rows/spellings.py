@@ -35,7 +35,9 @@ class Spellings:
 
 
 def _cores(texts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(texts), r"[^\p{L}\p{N}]", "")
+    """Letters and digits alone, except that "1-10" and "11-0" stay apart."""
+    marked = pc.replace_substring_regex(pc.utf8_lower(texts), r"(\d)[^\p{L}\p{N}]+(\d)", r"\1X\2")
+    return pc.replace_substring_regex(marked, r"[^\p{L}\p{N}]", "")
 
 
 def _styles(texts: pa.Array) -> np.ndarray:

@@ -54,7 +54,8 @@ def train(
         trees: The trees in each forest.
         sample_fraction: The share of a large table to learn from; never fewer than 30,000 rows.
         max_rows: The most rows to learn from.
-        batch_ids: Each row's batch or partition, so that columns which restate it are left out.
+        batch_ids: Each row's batch or partition, oldest first, so that columns which restate it, or
+            which change with it, are left out.
     """
     settings = TrainingSettings(
         columns, exclude_columns, segment_by, detector, seed, ensemble_size, trees, sample_fraction, max_rows

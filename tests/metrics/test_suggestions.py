@@ -107,3 +107,19 @@ def test_a_filled_history_makes_the_first_check_useful():
     assert dq.verify(orders(DAYS), CHECKS, repository=repository, key=day(DAYS)).passed
     result = dq.verify(orders(DAYS).assign(price=80), CHECKS, repository=repository, key=day(DAYS))
     assert [each.title for each in result.failures] == ["Mean(price)"]
+
+
+def test_shares_are_not_watched_where_categories_keep_changing():
+    def loaded(number):
+        table = orders(number)
+        return table.assign(file=[f"part-{number}-{row % 4}" for row in range(len(table))])
+
+    batches = [(day(number), loaded(number)) for number in range(DAYS)]
+    results = dq.verify_many(batches, CHECKS, repository=dq.InMemoryRepository())
+    assert all(each.passed for each in results)
+    titles = [verdict.title for verdict in results[-1].verdicts]
+    assert [title for title in titles if "file" in title] == [
+        "Completeness(file)",
+        "ApproxCountDistinct(file)",
+    ]
+    assert "Share of 'north' in region" in titles

@@ -26,7 +26,7 @@ def fit_expectations(rarity: Rarity, known: Prepared, held_out: Prepared, seed: 
     terms, association = fit_terms(profile, known), Association(profile, known.inputs)
     fit_number = NumberFitter(terms, association, known, ensembles, seed).fit
     fit_class = ClassFitter(profile, association, known, held_out, ensembles, seed).fit
-    varying = {scale.field for scale in terms.scales}
+    varying = {scale.field for scale in terms.scales}.intersection(profile.measures)
     numbers, classes = [], []
     for shape in rarity.shapes:
         target, few = shape.field, shape.few_values

@@ -1,0 +1,70 @@
+"""New values that time alone brings are no faults, and faults in such columns are still found."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dq_core
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+DAY = np.arange(30 * 200) // 200
+PAST = DAY < 24
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    rate = (1.1 * np.exp(np.cumsum(rng.normal(0.002, 0.01, 30)))).round(4)[DAY]
+    price = rng.lognormal(3, 0.5, len(DAY)).round(2)
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2026-03-01") + pd.to_timedelta(DAY + rng.random(len(DAY)), "D"),
+            "price": price,
+            "region": rng.choice(["north", "south"], len(DAY)),
+            "campaign": [f"promo{one}" for one in (DAY + rng.integers(7, size=len(DAY))) // 3],
+            "file": [f"part-{day % 15}-{day // 15 * 10 + rng.integers(3)}.csv" for day in DAY],
+            "shop": [f"s{one}" for one in rng.integers(40 + 2 * DAY)],
+            "rate": rate,
+            "euros": (price * rate).round(2),
+            "run": DAY + 100,
+            "balance": price.cumsum().round(2),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def learned(table):
+    return dq_core.train(table[PAST], trees=10)
+
+
+@pytest.mark.parametrize("known_by", ["clock", "batch_ids"])
+def test_later_days_pass(table, learned, known_by):
+    if known_by == "batch_ids":
+        learned = dq_core.train(table[PAST].drop(columns="at"), trees=10, batch_ids=DAY[PAST])
+        assert learned.left_out["balance"] == "rises from batch to batch"
+    assert learned.left_out["campaign"] == learned.left_out["file"] == "its values keep changing"
+    assert "shop" in learned.columns
+    assert [day for day in range(24, 30) if not learned.check(table[day == DAY]).passed] == []
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("campaign", "N/A"), ("campaign", None), ("shop", "S1"), ("rate", 110.0), ("region", "east")],
+)
+def test_faults_are_still_found(table, learned, column, value):
+    today = table[DAY == 26].copy()
+    today.loc[today.index[:40], column] = value
+    verdict = learned.check(today)
+    assert (verdict.passed, next(iter(verdict.columns))) == (False, column)
+
+
+def test_they_are_no_drift_and_need_not_be_present(table, learned):
+    today = table[DAY == 25]
+    assert not {"campaign", "file", "rate", "run"} & set(learned.drift(today).drifted_columns)
+    assert learned.check(today.drop(columns=["campaign", "file"])).passed
+
+
+def test_one_category_that_came_in_training_does_not_excuse_the_next(table):
+    past = table[PAST][["at", "price", "region"]]
+    model = dq_core.train(past.assign(region=past["region"].mask(DAY[PAST] >= 20, "west")), trees=10)
+    assert not model.check(table[DAY == 26].assign(region="east")).passed
