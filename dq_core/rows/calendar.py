@@ -157,5 +157,7 @@ def unfinished_calendar(words: list[str], values: np.ndarray) -> tuple[int, int]
 _MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
 _MONTHS += "|nov(ember)?|dec(ember)?"
 PERIOD_LABEL = re.compile(
-    rf"(19|20)\d\d[-/ ]?(q[1-4]|w\d\d?|[-/]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|{_MONTHS}", re.IGNORECASE
+    rf"(19|20)\d\d[-/ ]?(q[1-4]|w\d\d?|[-/]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}"
+    rf"|({_MONTHS}|q[1-4])([-/ ]?(19|20)?\d\d)?|fy ?(20)?\d\d",
+    re.IGNORECASE,
 )

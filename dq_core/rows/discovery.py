@@ -46,7 +46,9 @@ def discover(
     found = {name: _candidate(name, sample[name], name in insisted) for name in sample.schema.names}
     times = [one for one in found.values() if one.field.kind == Kind.TIME and not one.objection]
     # The clock is the fullest and latest time: when the row happened, not when its customer was born.
-    times.sort(key=lambda one: (round(np.isnan(one.values).mean(), 1), -np.nanmedian(one.values)))
+    times.sort(
+        key=lambda one: (_stands_still(one), round(np.isnan(one.values).mean(), 1), -np.nanmedian(one.values))
+    )
     for name, one in found.items():
         if one.field.kind != Kind.TIME and one.objection is None and (cross_check or name not in insisted):
             found[name] = _against_time(one, times, batches)
@@ -243,6 +245,12 @@ def _despite_counting(one: _Candidate) -> _Candidate:
     return replace(one, objection=None) if one.objection == COUNTER else one
 
 
+def _stands_still(time: _Candidate) -> bool:
+    """Whether most rows hold one date, such as 9999-12-31 for "still valid"."""
+    known = time.values[~np.isnan(time.values)]
+    return bool(np.mean(known == np.median(known)) > 0.5)
+
+
 def _time_fields(time: _Candidate, clock: _Candidate) -> list[Field]:
     name, seconds = time.field.column, time.values[~np.isnan(time.values)]
     span = np.ptp(np.quantile(seconds, [0.001, 0.999])) / cells.SECONDS_PER_DAY
@@ -250,7 +258,7 @@ def _time_fields(time: _Candidate, clock: _Candidate) -> list[Field]:
     for cycle, least_span in CYCLE_SPANS.items():
         if span >= least_span and np.ptp(calendar.part_of(cycle, seconds)) > 0:
             fields.append(Field(name, Kind.CYCLE, cycle=cycle))
-    if time is not clock and not np.isnan(time.values - clock.values).all():
+    if time is not clock and not _stands_still(time) and not np.isnan(time.values - clock.values).all():
         fields.append(Field(name, Kind.GAP, timestamp=clock.field.column))
     return fields
 

@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from dq_core.rows.profile import LARGEST, Prepared, Profile
+from dq_core.rows.trend import WIDENING_PER_DOUBT
 
 MOST_TERMS = 12
 SHORTLIST = 64
@@ -65,10 +66,12 @@ class Terms:
         return np.array([*(scale.field for scale in self.scales), *self.profile.nullable, *trend], int)
 
     def daily_change(self, line: "Line") -> float:
-        """How much the line moves in a day, all else being equal."""
-        if not self.profile.slope.any():
+        """How much the line moves in a day, all else being equal, and its target's range widens."""
+        if not self.profile.moves:
             return 0.0
-        return float(np.abs(line.weights[np.flatnonzero(self.fields[line.terms] < 0)]).sum())
+        field = self.scales[line.target].field
+        widening = WIDENING_PER_DOUBT * self.profile.widening[field].max() / self.profile.spread[field]
+        return float(np.abs(line.weights[np.flatnonzero(self.fields[line.terms] < 0)]).sum() + widening)
 
     def read(self, batch: Prepared, term: int) -> np.ndarray:
         if term < len(self.scales):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dq_core.rows.schema import Kind, Schema
-from dq_core.rows.trend import Period, find_period, find_slope
+from dq_core.rows.trend import WIDENING_PER_DOUBT, Period, find_period, find_trend
 
 LARGEST = 1e30  # an input, in spreads; it fits a float32
 DIRT_SHARE = 0.01  # at each end of a column
@@ -41,6 +41,7 @@ class Profile:
     low: np.ndarray
     high: np.ndarray
     slope: np.ndarray
+    widening: np.ndarray  # fields by the two ends: how far each moves outwards in a day
     period: Period | None
     counts: tuple[np.ndarray, ...]  # of each code, then of new values, then of nulls
 
@@ -65,6 +66,10 @@ class Profile:
     def field_of_input(self) -> np.ndarray:
         return np.array([*range(len(self.schema.fields)), *self.nullable])
 
+    @cached_property
+    def moves(self) -> bool:
+        return bool(self.slope.any() or self.widening.any())
+
     def flag_of(self, field: int) -> int:
         """The input that says whether this field is null."""
         return len(self.schema.fields) + self.nullable.index(field)
@@ -72,11 +77,15 @@ class Profile:
     def prepare(self, values: np.ndarray) -> Prepared:
         missing = np.isnan(values)
         days, doubt = _days(self.schema, self.period, values)
-        levels = values.copy() if self.slope.any() else values
+        levels = values.copy() if self.moves else values
         for field in np.flatnonzero(self.slope):
             levels[field] -= self.slope[field] * days
             slack = abs(self.slope[field]) * doubt
             levels[field] -= np.clip(levels[field] - self.centre[field], -slack, slack)
+        for field in np.flatnonzero(self.widening.any(axis=1)):
+            down, up = np.outer(self.widening[field], WIDENING_PER_DOUBT * doubt)
+            beyond = levels[field] - np.clip(levels[field], self.low[field], self.high[field])
+            levels[field] -= np.clip(beyond, -down, up)
         inputs = np.empty((len(self.field_of_input), values.shape[1]), np.float32)
         scaled = inputs[: len(values)]
         with np.errstate(over="ignore"):
@@ -103,7 +112,7 @@ def fit_profile(schema: Schema, values: np.ndarray) -> Profile:
     size = len(values)
     period = None if schema.clock is None else find_period(values[schema.clock])
     days, _ = _days(schema, period, values)
-    centre, spread, slope = np.zeros(size), np.ones(size), np.zeros(size)
+    centre, spread, slope, widening = np.zeros(size), np.ones(size), np.zeros(size), np.zeros((size, 2))
     low, high = np.full(size, -np.inf), np.full(size, np.inf)
     counts = [np.zeros(0, np.int64)] * size
     for index, field in enumerate(schema.fields):
@@ -112,14 +121,16 @@ def fit_profile(schema: Schema, values: np.ndarray) -> Profile:
             counts[index] = np.bincount(codes, minlength=field.known_codes + 2)
         elif field.is_numeric or field.kind == Kind.TIME:
             if period and field.is_numeric:
-                slope[index] = find_slope(values[index], days)
+                slope[index], widening[index] = find_trend(values[index], days)
             levels = values[index] - slope[index] * days
             clean = without_dirt(np.sort(levels[np.abs(levels) < 1e150]))
             if len(clean):
                 low[index], high[index], centre[index] = clean[0], clean[-1], clean[len(clean) // 2]
                 spread[index] = clean.std() if np.ptp(clean) else max(abs(clean[0]) * 1e-3, 1e-3)
     nulls = np.isnan(values).sum(axis=1)
-    return Profile(schema, values.shape[1], nulls, centre, spread, low, high, slope, period, tuple(counts))
+    return Profile(
+        schema, values.shape[1], nulls, centre, spread, low, high, slope, widening, period, tuple(counts)
+    )
 
 
 def without_dirt(ordered: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from dq_core.rows.discovery import discover
 from dq_core.rows.drift import fit_baselines
 from dq_core.rows.evaluation import evaluate_values
 from dq_core.rows.model import RowModel
+from dq_core.rows.repeats import without_repeats
 from dq_core.rows.schema import Schema
 from dq_core.rows.scorer import OUTPUT_COLUMNS, require_columns
 from dq_core.rows.segments import Segments, discover_segment_column, find_segments
@@ -55,7 +56,7 @@ def train(
         sample_fraction: The share of a large table to learn from; never fewer than 30,000 rows.
         max_rows: The most rows to learn from.
         batch_ids: Each row's batch or partition, oldest first, so that columns which restate it, or
-            which change with it, are left out.
+            which change with it, are left out, and rows that come in every snapshot count once.
     """
     settings = TrainingSettings(
         columns, exclude_columns, segment_by, detector, seed, ensemble_size, trees, sample_fraction, max_rows
@@ -68,12 +69,10 @@ def train(
     wanted = min(max_rows, max(round(sample_fraction * total), WHOLE_TABLE_ROWS))
     sample = one_batch(source.sample(names, wanted, seed))
     _check_size(len(sample))
-    found = discover(
-        sample,
-        insisted=settings.columns or (),
-        batches=None if batch_ids is None else _batch_numbers(batch_ids, total, wanted, seed),
-        cross_check=detector == "auto",
-    )
+    batches = None if batch_ids is None else _batch_numbers(batch_ids, total, wanted, seed)
+    if batches is not None and (kept := without_repeats(sample, batches, seed)) is not None:
+        sample, batches = sample.take(kept), batches[kept]
+    found = discover(sample, insisted=settings.columns or (), batches=batches, cross_check=detector == "auto")
     values, rows = _shuffled(found.schema.read(sample), seed), len(sample)
     del sample
     pa.default_memory_pool().release_unused()

@@ -68,3 +68,60 @@ def test_one_category_that_came_in_training_does_not_excuse_the_next(table):
     past = table[PAST][["at", "price", "region"]]
     model = dq_core.train(past.assign(region=past["region"].mask(DAY[PAST] >= 20, "west")), trees=10)
     assert not model.check(table[DAY == 26].assign(region="east")).passed
+
+
+def fails_later(batches, learned_from):
+    past = batches[:learned_from]
+    ids = np.repeat(range(len(past)), [len(batch) for batch in past])
+    model = dq_core.train(pd.concat(past), trees=10, batch_ids=ids)
+    verdicts = map(model.check, batches[learned_from:])
+    return model, [verdict.causes[0].example for verdict in verdicts if not verdict.passed]
+
+
+@pytest.mark.parametrize("kind", ["snapshots", "overlapping extracts without a key"])
+def test_rows_that_come_again_count_once(orders, kind):
+    table = orders(2_400).drop(columns=["order_id", "placed"])
+    batches = [table[60 * day : 60 * day + 600] for day in range(30)]
+    if kind == "snapshots":
+        table = table.assign(name=[f"n{one}" for one in range(len(table))], tags=[["a"]] * len(table))
+        rng = np.random.default_rng(0)
+        batches = [table[:rows].assign(load=rows, balance=rng.random(rows)) for rows in range(630, 1_530, 30)]
+    model, failed = fails_later(batches, 14)
+    assert (model.training_rows, failed) == (
+        pytest.approx(1_020 if kind == "snapshots" else 1_380, rel=0.02),
+        [],
+    )
+
+
+def test_new_measurements_of_the_same_things_all_count():
+    rng = np.random.default_rng(0)
+
+    def day(sensors):
+        number = np.arange(sensors)
+        return pd.DataFrame({"sensor": number * 7, "site": number % 9, "level": rng.normal(number, 1)})
+
+    model, _ = fails_later([day(100 + one) for one in range(12)], 12)
+    assert model.training_rows == sum(range(100, 112))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        lambda day, rng: {"valid_to": pd.Timestamp("2099-12-31")},
+        lambda day, rng: {
+            "quarter": "Q4" if day < 24 else "Q1",
+            "period": "Dec 2025" if day < 24 else "Jan 2026",
+        },
+        lambda day, rng: {"buyer": rng.integers(5_000 + 300 * day, size=300)},
+        lambda day, rng: {
+            "signup": pd.Timestamp("2025-12-08") + pd.to_timedelta(rng.integers(-60, day, 300), "D")
+        },
+    ],
+    ids=["a far date that stands still", "labels of the calendar", "a range that fills up", "a growing gap"],
+)
+def test_the_passing_of_time_is_no_fault(orders, extra):
+    start, rng = pd.Timestamp("2025-12-08"), np.random.default_rng(0)
+    batches = [
+        orders(300, day, start + pd.Timedelta(days=day), 1).assign(**extra(day, rng)) for day in range(36)
+    ]
+    assert fails_later(batches, 24)[1] == []
