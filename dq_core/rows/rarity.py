@@ -65,9 +65,10 @@ class Rarity:
                 row[rows] += self._range_odds(shape, batch.levels[shape.field, rows])
         for field in self.profile.schema.where(Kind.TIME):
             low, high = self.profile.low[field] - PLAUSIBLE_TIME, self.profile.high[field] + PLAUSIBLE_TIME
-            odds[field, (batch.values[field] < low) | (batch.values[field] > high)] += (
-                self.profile.rows / NEVER_SEEN
-            )
+            if len(rows := np.flatnonzero((batch.values[field] < low) | (batch.values[field] > high))):
+                odds[field, rows] += self.profile.rows / NEVER_SEEN
+                if field == self.profile.schema.clock:  # The other times are not to blame for their gaps.
+                    odds[np.ix_(self.profile.schema.where(Kind.GAP), rows)] = 0
         return odds
 
     def _range_odds(self, shape: NumberShape, levels: np.ndarray) -> np.ndarray:

@@ -196,3 +196,11 @@ def test_drift_names_the_column(rng, change, shape):
     model, batch = train(table[:2_000]), table[2_000:]
     assert not model.drift(batch).drifted
     assert model.drift(batch.assign(b=change(batch["b"]))).drifted_columns == ("b",)
+
+
+@pytest.mark.parametrize("column", ["placed", "shipped"])
+def test_a_placeholder_date_is_blamed_and_not_the_date_beside_it(orders, rng, column):
+    table = orders(1_200)
+    table["shipped"] = table["placed"] + pd.to_timedelta(rng.uniform(1, 3, len(table)), "D")
+    scored = train(table).score(table[:20].assign(**{column: pd.Timestamp(0)}))
+    assert set(scored["dq_column"]) == {column}
