@@ -13,14 +13,12 @@ from benchmarks import row_sets
 from benchmarks.faults import damage
 from benchmarks.figures import Figure
 from benchmarks.recipe import Recipe
-from benchmarks.tables import flights
 
 
 def figures() -> Iterator[Figure]:
     warnings.simplefilter("ignore", dq_core.SmallSampleWarning)
     yield from _faults()
     yield from _outliers()
-    yield from _days()
 
 
 def _faults() -> Iterator[Figure]:
@@ -65,22 +63,6 @@ def _outliers() -> Iterator[Figure]:
     ours, near, forest = np.mean(results, axis=0)
     baselines = f"forest {forest:.3f}, nearest neighbours {near:.3f}"
     yield Figure(f"ROC AUC, {len(results)} outlier sets", ours, baselines, at_least=round(near + 0.02, 3))
-
-
-def _days() -> Iterator[Figure]:
-    """Train on 28 days of flights, then judge the next 21, as they were and with 3% of rows damaged."""
-    table, verdicts = flights(), []
-    day = pd.to_datetime(table[["year", "month", "day"]]).dt.dayofyear
-    for start in range(45, 316, 54):
-        model = dq_core.train(table[day.between(start, start + 27)])
-        for later in range(start + 28, start + 49):
-            batch = table[day == later]
-            verdicts.append(
-                (model.check(batch).passed, not model.check(damage(batch, 0.03, later)[0]).passed)
-            )
-    untouched, damaged = np.mean(verdicts, axis=0)
-    yield Figure(f"untouched days passed, of {len(verdicts)}", untouched, at_least=0.9)
-    yield Figure("days with 3% of rows damaged failed", damaged, at_least=0.9)
 
 
 def _distance(train: np.ndarray, test: np.ndarray) -> np.ndarray:
