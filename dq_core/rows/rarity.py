@@ -68,7 +68,8 @@ class Rarity:
             if len(rows := np.flatnonzero((batch.values[field] < low) | (batch.values[field] > high))):
                 odds[field, rows] += self.profile.rows / NEVER_SEEN
                 if field == self.profile.schema.clock:  # The other times are not to blame for their gaps.
-                    odds[np.ix_(self.profile.schema.where(Kind.GAP), rows)] = 0
+                    for gap in self.profile.schema.where(Kind.GAP):
+                        odds[gap, rows] = 0
         return odds
 
     def _range_odds(self, shape: NumberShape, levels: np.ndarray) -> np.ndarray:
