@@ -141,10 +141,8 @@ def fit_line(terms: Terms, matrix: np.ndarray, values: np.ndarray, field: int) -
             line, trust = _robust_fit(matrix, target, chosen, NO_PAIRS)
             # Choose again without the rows that broke the first line, which may be dirt.
             rows = trust > 0.2
-            chosen = others[_select(matrix[others][:, rows], matrix[target, rows])]
-            line, _ = _robust_fit(
-                matrix, target, chosen, _select_pairs(terms, matrix[:, rows], target, chosen)
-            )
+            chosen = others[_select(matrix[others].compress(rows, axis=1), matrix[target, rows])]
+            line, _ = _robust_fit(matrix, target, chosen, _select_pairs(terms, matrix, rows, target, chosen))
             errors = np.abs(matrix[target] - line.predict(matrix, len(values)))
             error = np.mean(np.minimum(errors, np.quantile(errors, 0.98))) + PRECISION
             fits.append((np.log(error) + scale.log_stretch(values), target, line))
@@ -164,24 +162,33 @@ def _select(candidates: np.ndarray, target: np.ndarray, least_gain: float = 0.00
     """Add the term that explains most of what is left, while that is more than chance would."""
     candidates = candidates - candidates.mean(axis=1, keepdims=True)
     left = target - target.mean()
-    negligible = 1e-6 * np.einsum("ij,ij->i", candidates, candidates) + 1e-12
+    # Squared, and of the part of each candidate that the chosen ones do not explain.
+    lengths = np.einsum("ij,ij->i", candidates, candidates)
+    negligible = 1e-6 * lengths + 1e-12
     least_gain = max(least_gain, (4 + 2 * np.log(len(candidates) + 1)) / len(target))
     chosen: list[int] = []
+    directions = np.zeros((0, len(target)))
     while len(chosen) < min(MOST_TERMS, len(candidates)) and left.std() > PRECISION:
-        lengths = np.einsum("ij,ij->i", candidates, candidates)
-        gains = np.where(lengths > negligible, (candidates @ left) ** 2 / np.maximum(lengths, 1e-300), 0)
+        gains = np.where(lengths > negligible, (candidates @ left) ** 2 / np.maximum(lengths, negligible), 0)
         best = int(gains.argmax())
         if gains[best] < least_gain * (left @ left):
             usable = np.flatnonzero(lengths > negligible)
-            first = _first_of_pair(candidates[usable] / np.sqrt(lengths[usable, None]), left)
+            first = _first_of_pair(_units_beside(directions, candidates[usable]), left)
             if first is None:
                 break
             best = int(usable[first])
         chosen.append(best)
-        direction = candidates[best] / np.sqrt(lengths[best])
-        left = left - (left @ direction) * direction
-        candidates = candidates - np.outer(candidates @ direction, direction)
+        (direction,) = _units_beside(directions, candidates[[best]])
+        directions = np.vstack([directions, direction])
+        left -= (left @ direction) * direction
+        lengths -= (candidates @ direction) ** 2
     return chosen
+
+
+def _units_beside(directions: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """What orthonormal ``directions`` leave of each vector, at length 1."""
+    rest = vectors - (vectors @ directions.T) @ directions
+    return rest / np.sqrt(np.einsum("ij,ij->i", rest, rest))[:, None]
 
 
 def _first_of_pair(units: np.ndarray, target: np.ndarray) -> int | None:
@@ -191,15 +198,17 @@ def _first_of_pair(units: np.ndarray, target: np.ndarray) -> int | None:
     return int(gains.max(axis=1).argmax()) if gains.max(initial=0) > 0.5 * (target @ target) else None
 
 
-def _select_pairs(terms: Terms, matrix: np.ndarray, target: int, chosen: np.ndarray) -> np.ndarray:
+def _select_pairs(
+    terms: Terms, matrix: np.ndarray, rows: np.ndarray, target: int, chosen: np.ndarray
+) -> np.ndarray:
     """Products of the leading terms, if they take away most of the error. Never of a term that trends."""
     fields = terms.fields[chosen]
     steady = chosen[(fields >= 0) & (terms.profile.slope[fields] == 0)][:PAIRED_TERMS]
     if not len(steady):
         return NO_PAIRS
     pairs = np.array(list(combinations_with_replacement(steady, 2)))
-    design = np.vstack([matrix[chosen], np.ones(matrix.shape[1])]).T
-    wanted = np.vstack([matrix[target], matrix[pairs[:, 0]] * matrix[pairs[:, 1]]]).T
+    design = np.vstack([matrix[chosen], np.ones(matrix.shape[1])]).T[rows]
+    wanted = np.vstack([matrix[target], matrix[pairs[:, 0]] * matrix[pairs[:, 1]]]).T[rows]
     left = (wanted - design @ np.linalg.lstsq(design, wanted)[0]).T
     return pairs[_select(left[1:], left[0], PAIR_GAIN)]
 

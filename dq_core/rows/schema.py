@@ -65,7 +65,7 @@ class Field:
 
     @cached_property
     def spellings(self) -> Spellings:
-        return Spellings(self.label_array)
+        return Spellings(self.labels)
 
 
 @dataclass(frozen=True)

@@ -4,45 +4,51 @@ Where new values turn up every day (countries, products), being new says little.
 "prt", or "N/A" among lower-case codes, still says a lot.
 """
 
+import re
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-_CHARACTER_KINDS = {
-    r"\p{Lu}": 1,
-    r"\p{Ll}": 2,
-    r"\p{N}": 4,
-    r"^\s|\s$": 8,
-    r"^[^\p{L}\p{N}]|[_-]$|^$": 16,
-    r"\?|\x{FFFD}": 32,
-}
+# Not Arrow's: it compiles a pattern for every call, which takes milliseconds with Unicode classes.
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)[\W_]+(?=\d)")
+_PUNCTUATION = re.compile(r"[\W_]+")
+_DIGIT = re.compile(r"\d")
 
 
 class Spellings:
-    def __init__(self, labels: pa.Array) -> None:
-        self._cores, self._styles = _cores(labels), _styles(labels)
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels = labels
+        self._cores, self._styles = Counter(map(_core, labels)), Counter(map(_style, labels))
 
     def are_odd(self, new: pa.Array) -> np.ndarray:
         """Whether each new value is a known one respelled, or is in a style that none has."""
         coded = new.dictionary_encode()
-        respelled = pc.is_in(_cores(coded.dictionary), self._cores).to_numpy(zero_copy_only=False)
-        return (respelled | ~np.isin(_styles(coded.dictionary), self._styles))[coded.indices.to_numpy()]
+        return self._are_odd(coded.dictionary.to_pylist(), itself=0)[coded.indices.to_numpy()]
 
     def odd_among_others(self) -> np.ndarray:
         """Whether each label would be odd, had it not been seen."""
-        cores = self._cores.dictionary_encode().indices.to_numpy()
-        return (np.bincount(cores)[cores] > 1) | (np.bincount(self._styles)[self._styles] == 1)
+        return self._are_odd(self._labels, itself=1)
+
+    def _are_odd(self, texts: Sequence[str], itself: int) -> np.ndarray:
+        odd = [self._styles[_style(text)] == itself or self._cores[_core(text)] > itself for text in texts]
+        return np.array(odd, bool)
 
 
-def _cores(texts: pa.Array) -> pa.Array:
+def _core(text: str) -> str:
     """Letters and digits alone, except that "1-10" and "11-0" stay apart."""
-    marked = pc.replace_substring_regex(pc.utf8_lower(texts), r"(\d)[^\p{L}\p{N}]+(\d)", r"\1X\2")
-    return pc.replace_substring_regex(marked, r"[^\p{L}\p{N}]", "")
+    text = text.lower()
+    return text if text.isalnum() else _PUNCTUATION.sub("", _BETWEEN_DIGITS.sub("X", text))
 
 
-def _styles(texts: pa.Array) -> np.ndarray:
-    """The kinds of character in each text, as bits."""
-    styles = np.zeros(len(texts), int)
-    for pattern, bit in _CHARACTER_KINDS.items():
-        styles += bit * pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
-    return styles
+def _style(text: str) -> tuple[bool, ...]:
+    """The kinds of character in a text."""
+    return (
+        text != text.lower(),
+        text != text.upper(),
+        bool(_DIGIT.search(text)),
+        text != text.strip(),
+        not text[:1].isalnum() or text.endswith(("_", "-")),
+        "?" in text or "\N{REPLACEMENT CHARACTER}" in text,
+    )
