@@ -156,9 +156,8 @@ class Inspector:
     def _model(self) -> "tuple[ModelVersion, dq_core.RowModel] | StoreError | None":
         try:
             return model_in_use(self._monitor, self._stores, self.ledger)
-        except (
-            StoreError
-        ) as error:  # kept, so that a backfill does not wait for a dead server with each batch
+        except StoreError as error:
+            # Kept, so that a backfill does not wait for a dead server with each batch.
             return error
 
 

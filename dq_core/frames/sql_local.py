@@ -1,6 +1,5 @@
 """How each kind of local frame reaches DuckDB."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_core.frames import is_instance, to_arrow
+from dq_core.frames import is_instance, to_arrow, wrap_local
 from dq_core.frames.sql_duckdb import INPUT, DuckDBTable
 
 _BATCH_ROWS = 122_880
@@ -110,25 +109,22 @@ class _LazyTable(DuckDBTable):
         import polars as pl
 
         chosen = [pl.nth(self.columns.index(name)).alias(f"c{index}") for index, name in enumerate(columns)]
-        return _Stream(self._frame.select(chosen))
+        schema = pa.schema({f"c{index}": self._type(name) for index, name in enumerate(columns)})
+        return _Stream(self._frame.select(chosen), schema)
 
 
 class _Stream:
     """A lazy frame's batches, from the start each time that a statement reads them."""
 
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self._schema = frame.clear().collect().to_arrow().schema
+    def __init__(self, frame: Any, schema: pa.Schema) -> None:
+        self._frame, self._schema = wrap_local(frame), schema
 
     def __arrow_c_schema__(self) -> object:
         return self._schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        def batches() -> Iterator[pa.RecordBatch]:
-            for part in self._frame.collect_batches(chunk_size=_BATCH_ROWS):
-                yield from part.to_arrow().to_batches()
-
-        return pa.RecordBatchReader.from_batches(self._schema, batches()).__arrow_c_stream__()
+        batches = self._frame.batches(self._schema.names, _BATCH_ROWS)
+        return pa.RecordBatchReader.from_batches(self._schema, batches).__arrow_c_stream__()
 
 
 class _RelationTable(DuckDBTable):

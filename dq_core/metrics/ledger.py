@@ -25,6 +25,7 @@ POINT = np.dtype(
     ]
 )
 NO_POINTS = np.empty(0, POINT)
+TICK = np.timedelta64(1, "us")  # the least step between two points
 EARLIEST = np.datetime64(-(2**62), "us")
 
 
@@ -60,9 +61,10 @@ class Track:
             self.series[name] = np.concatenate([points[:start], point, points[stop:]], dtype=POINT)
         self.times = np.union1d(self.times, [time])
 
-    def at(self, name: tuple[str, str], time: np.datetime64) -> np.ndarray:
+    def between(self, name: tuple[str, str], start: np.datetime64, stop: np.datetime64) -> np.ndarray:
+        """A series' points from ``start``, up to but without ``stop``."""
         points = self.series.get(name, NO_POINTS)
-        return points[points["time"].searchsorted(time) : points["time"].searchsorted(time, "right")]
+        return points[points["time"].searchsorted(start) : points["time"].searchsorted(stop)]
 
     def before(self, name: tuple[str, str], time: np.datetime64) -> np.ndarray:
         points = self.series.get(name, NO_POINTS)

@@ -68,11 +68,9 @@ class Verdict:
         import pandas as pd
 
         numbers = ["value", "expected", "lower", "upper"]
+        earlier = None if self.earlier is None else self.earlier()[1 - CHART_POINTS :]
         columns = {
-            name: [
-                *([] if self.earlier is None else self.earlier()[name][1 - CHART_POINTS :].tolist()),
-                getattr(self, name),
-            ]
+            name: [*([] if earlier is None else earlier[name].tolist()), getattr(self, name)]
             for name in ["time", *numbers, "status"]
         }
         columns["time"] = pd.to_datetime(columns["time"], utc=True).tz_convert(self.time.tzinfo)

@@ -11,7 +11,7 @@ import pandas as pd
 from dq_core.metrics.checks import MetricCheck
 from dq_core.metrics.judging import judge
 from dq_core.metrics.keys import as_datetime
-from dq_core.metrics.ledger import NO_POINTS, Track, feedback, instant
+from dq_core.metrics.ledger import NO_POINTS, TICK, Track, feedback, instant
 from dq_core.metrics.measurement import Metric
 from dq_core.metrics.records import title
 from dq_core.metrics.results import Status, Verdict
@@ -109,7 +109,7 @@ class Comparison:
         length: int | None = None,
     ) -> Verdict:
         now, named = instant(self.time), title(self.check.analyzer, group, part)
-        accepted, _ = feedback(self.own.at((group, part), now), value)
+        accepted, _ = feedback(self.own.between((group, part), now, now + TICK), value)
         if accepted and status in ("anomaly", "no_value"):
             status, sentence = "ok", f"{sentence} A person has accepted it."
         return Verdict(
@@ -138,7 +138,7 @@ class Comparison:
         if isinstance(check.window, timedelta):
             start = max(start, instant(self.time - check.window))
         if check.before is not None:
-            stop = min(stop, instant(as_datetime(check.before)) + np.timedelta64(1, "us"))
+            stop = min(stop, instant(as_datetime(check.before)) + TICK)
         return np.array([start, stop])
 
     @cached_property
@@ -149,8 +149,7 @@ class Comparison:
         return np.setdiff1d(times, whole["time"][whole["status"] == "error"], assume_unique=True)
 
     def _baseline(self, group: str, part: str) -> np.ndarray:
-        points = self.track.series.get((group, part), NO_POINTS)
-        return points[slice(*points["time"].searchsorted(self._span))]
+        return self.track.between((group, part), *self._span)
 
     def _batches_of(self, group: str) -> np.ndarray:
         """When a distribution had rows, and a person did not exclude them."""

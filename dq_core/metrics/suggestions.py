@@ -19,7 +19,7 @@ from dq_core.metrics.analyzers.frequencies import ApproxCountDistinct, Histogram
 from dq_core.metrics.analyzers.statistics import Freshness, Mean
 from dq_core.metrics.catalog import analyzer_from_id
 from dq_core.metrics.checks import MetricCheck, SuggestedChecks
-from dq_core.metrics.ledger import Ledger, Track, instant
+from dq_core.metrics.ledger import TICK, Ledger, Track, instant
 from dq_core.metrics.strategies.auto import AutoStrategy
 
 PROFILED_ROWS = 5_000
@@ -76,12 +76,7 @@ def watched(ledger: Ledger, time: datetime) -> list[Analyzer]:
         ]
         if not len(recent):
             continue
-        points = np.concatenate(
-            [
-                each[slice(*each["time"].searchsorted([recent[0], now + np.timedelta64(1, "us")]))]
-                for each in track.series.values()
-            ]
-        )
+        points = np.concatenate([track.between(name, recent[0], now + TICK) for name in track.series])
         failed = points["status"] == "error"
         measured = points["time"][points["suggested"] & ~failed & (points["time"] < now)]
         if len(measured) and not (failed & points["accepted"] & (points["time"] > measured.max())).any():
