@@ -1,4 +1,3 @@
-from .charts import backtest_chart as backtest_chart
 from .errors import ConfigError as ConfigError
 from .errors import DataError as DataError
 from .errors import DQError as DQError
@@ -71,6 +70,7 @@ from .metrics.suggestions import suggest_checks as suggest_checks
 from .metrics.verification import fill_history as fill_history
 from .metrics.verification import verify as verify
 from .metrics.verification import verify_many as verify_many
+from .reports.charts import backtest_chart as backtest_chart
 from .rows.evaluation import evaluate as evaluate
 from .rows.model import RowModel as RowModel
 from .rows.results import BatchVerdict as BatchVerdict

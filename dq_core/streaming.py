@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import dq_core
+from dq_core.engines import is_spark
 from dq_core.errors import DataError
-from dq_core.frames import is_spark
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

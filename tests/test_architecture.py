@@ -8,12 +8,13 @@ import pytest
 ROOT = Path(__file__).parent.parent
 LAYERS = [
     ["dq_core.errors"],
-    ["dq_core.trees", "dq_core.frames"],
+    ["dq_core.trees", "dq_core.engines"],
+    ["dq_core.columns"],
     ["dq_core.rows", "dq_core.metrics"],
-    ["dq_core.charts"],
     ["dq_core.storage"],
     ["dq_core.rules", "dq_core.streaming", "dq_core.files"],
-    ["dq_assets.reports"],
+    ["dq_core.monitor"],
+    ["dq_core.reports"],
     ["dq_assets.monitoring"],
     ["dq_assets.factories"],
     ["dq_assets.demo"],
@@ -25,10 +26,10 @@ ONLY_IN = {
     "dagster._": ("dq_assets.internals",),
     "mlflow": ("dq_core.storage.registry.tracking",),
     "deltalake": ("dq_core.storage.delta",),
-    "pyspark": ("dq_core.frames", "dq_core.streaming"),
-    "polars": ("dq_core.frames",),
+    "pyspark": ("dq_core.engines", "dq_core.streaming"),
+    "polars": ("dq_core.engines",),
     "sklearn": ("dq_core.rows",),
-    "leather": ("dq_core.charts",),
+    "leather": ("dq_core.reports.charts",),
 }
 
 

@@ -22,7 +22,7 @@ def accept(
     BATCHES are labels or Dagster partitions, as dq history --batches lists them. By default they
     are the newest that failed in a row.
     """
-    from dq_assets.reports import Report, Text
+    from dq_core.reports import Report, Text
     from dq_core.storage.batches import Action
     from dq_core.storage.reviews import review
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from dq_assets.reports import Report
+    from dq_core.reports import Report
 
 
 @click.command()
@@ -131,8 +131,8 @@ def _judged(points: "pd.DataFrame", strategy: Any) -> "pd.DataFrame":
 
 
 def _summary(points: "pd.DataFrame") -> "Report":
-    from dq_assets import reports
-    from dq_assets.reports import Report, Table, Text
+    from dq_core import reports
+    from dq_core.reports import Report, Table, Text
 
     titles, flagged = points["series"].unique(), points[points["status"] == "anomaly"]
     if len(titles) == 1:

@@ -18,7 +18,7 @@ from dq_core.storage.stores import Stores
 from . import console, options
 
 if TYPE_CHECKING:
-    from dq_assets.reports import Report
+    from dq_core.reports import Report
     from dq_core.storage.batches import Batch, Check, Ledger
 
 _METRIC_FIELDS = (
@@ -60,8 +60,8 @@ class Findings:
         )
 
     def report(self) -> Report:
-        from dq_assets import reports
-        from dq_assets.reports import Heading, Report, Text
+        from dq_core import reports
+        from dq_core.reports import Heading, Report, Text
 
         if self.rows is None:
             report = Report(
@@ -127,7 +127,7 @@ def check(
     Its rows are judged by the champion, and its metrics by those of earlier batches. Checking an
     unchanged file again, or the same --time again, replaces what was stored for it.
     """
-    from dq_assets.reports import Code, Heading, Report, Text
+    from dq_core.reports import Code, Heading, Report, Text
     from dq_core.rows.scorer import require_columns
 
     ledger, redact = stores.batches.read(name), row_check.redact or ()

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from dq_assets.reports import Report
+    from dq_core.reports import Report
 
 PASSED, ANOMALIES = 0, 1
 

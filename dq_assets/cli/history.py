@@ -13,7 +13,7 @@ from . import console, options
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dq_assets.reports import Report
+    from dq_core.reports import Report
 
 _MOST_CHARTS = 100
 
@@ -39,7 +39,7 @@ def history(
 
     --json and --report have the whole history.
     """
-    from dq_assets.reports import Report, Table, Text
+    from dq_core.reports import Report, Table, Text
 
     if batches:
         if "dataset" not in tags:
@@ -96,7 +96,7 @@ def matching(points: "pd.DataFrame", metric: str | None) -> "pd.DataFrame":
 
 def series_reports(points: "pd.DataFrame") -> "list[Report]":
     """A chart for each series, those with the most anomalies first."""
-    from dq_assets import reports
+    from dq_core import reports
 
     series = sorted(
         points.groupby("series", sort=False), key=lambda each: -(each[1]["status"] == "anomaly").sum()
@@ -109,7 +109,7 @@ def series_reports(points: "pd.DataFrame") -> "list[Report]":
 
 
 def _show_batches(stores: Stores, name: str, last: int, as_json: bool) -> None:
-    from dq_assets.reports import Report, Table
+    from dq_core.reports import Report, Table
 
     checks = stores.batches.read(name).batches
     if not checks:
@@ -141,7 +141,7 @@ def import_deequ(file: str, tags: dict[str, str], as_json: bool, stores: Stores)
 
     FILE is the JSON of its FileSystemMetricsRepository. Importing it again doubles nothing.
     """
-    from dq_assets.reports import Report, Text
+    from dq_core.reports import Report, Text
 
     with console.progress(f"Importing {file}"):
         imported = stores.repository.import_deequ(file, tags=tags)

@@ -15,7 +15,7 @@ from . import console, options
 from .run_configs import RunConfig, load_run_configs
 
 if TYPE_CHECKING:
-    from dq_assets.reports import Report
+    from dq_core.reports import Report
     from dq_core.storage.registry import ModelVersion
 
 
@@ -98,7 +98,7 @@ def _train(
 
 
 def _trained(model: "dq_core.RowModel", version: "ModelVersion") -> "Report":
-    from dq_assets.reports import Report, Table, Text
+    from dq_core.reports import Report, Table, Text
 
     role = "is now the champion" if version.is_champion else "is not the champion"
     report = Report(
@@ -126,7 +126,7 @@ def _trained(model: "dq_core.RowModel", version: "ModelVersion") -> "Report":
 @options.stores
 def models(name: str | None, promote: int | None, rollback: bool, as_json: bool, stores: Stores) -> None:
     """List models, or change a champion."""
-    from dq_assets.reports import Report, Table, Text
+    from dq_core.reports import Report, Table, Text
 
     registry = stores.registry
     changes = (promote is not None) + rollback

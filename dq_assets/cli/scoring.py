@@ -41,8 +41,7 @@ def score(
     Good data has a few flagged rows too, so this exits with 1 only if FILE fails as a whole.
     Nothing is added to the history.
     """
-    from dq_assets import reports
-    from dq_core import files
+    from dq_core import files, reports
 
     if output:
         files.check_output(output, file)

@@ -9,8 +9,8 @@ from typing import Any
 import dq_core
 from dq_assets.monitor import Monitor
 from dq_assets.monitoring.source import LoadError, Source
+from dq_core.engines import wrap
 from dq_core.errors import DataError, StoreError
-from dq_core.frames import wrap
 from dq_core.storage.batches import ROW_CHECK, Batch, Check, Ledger, Training
 from dq_core.storage.registry import ModelVersion
 from dq_core.storage.stores import Stores

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import dagster as dg
 
 import dq_core
-from dq_assets import reports
 from dq_assets.monitor import Monitor
 from dq_assets.monitoring.description import describe
 from dq_assets.monitoring.inspection import Inspection
 from dq_assets.options import DRIFT_CHECK
-from dq_assets.reports import Heading, Report, Text
-from dq_core.charts import Chart
+from dq_core import reports
+from dq_core.reports import Heading, Report, Text
+from dq_core.reports.charts import Chart
 from dq_core.storage.batches import ROW_CHECK, Batch, Ledger
 
 _MOST_NUMBERS = 100

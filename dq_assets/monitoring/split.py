@@ -8,7 +8,7 @@ import pyarrow as pa
 
 import dq_core
 from dq_assets.options import Options
-from dq_core.frames import to_arrow, wrap
+from dq_core.engines import to_arrow, wrap
 
 # Plain types, and the same with or without a model, so that a database keeps one schema.
 _ADDED = pa.schema(

@@ -18,8 +18,8 @@ from dq_assets.monitoring.sample import Sample
 from dq_assets.monitoring.source import LoadError, Source
 from dq_assets.monitoring.window import Window
 from dq_assets.options import DRIFT_CHECK, MOST_BATCHES
+from dq_core.engines import wrap
 from dq_core.errors import ModelFormatError, ModelNotFoundError, NotEnoughDataError, SmallSampleWarning
-from dq_core.frames import wrap
 from dq_core.rows.settings import ADVISED_ROWS
 from dq_core.storage.batches import Batch, Check, Ledger
 from dq_core.storage.registry import ModelVersion

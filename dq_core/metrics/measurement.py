@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from dq_core.engines.sql import SqlTable, sql_table
 from dq_core.errors import ConfigError, DataError, DQError
-from dq_core.frames.sql import SqlTable, sql_table
 from dq_core.metrics import scans
 from dq_core.metrics.analyzers.base import Aggregation, Analyzer
 from dq_core.metrics.analyzers.counts import Size

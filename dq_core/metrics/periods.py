@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from dq_core.engines.sql import SqlTable
 from dq_core.errors import ConfigError
-from dq_core.frames.sql import SqlTable
 from dq_core.metrics.plans import Sql
 
 Every = Literal["hour", "day", "week", "month"]

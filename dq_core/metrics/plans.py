@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dq_core.engines.sql import NUMBERS, TIMES, Kind, SqlTable
 from dq_core.errors import DataError
-from dq_core.frames.sql import NUMBERS, TIMES, Kind, SqlTable
 
 Value = float | Mapping[str, float] | None
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from dq_core.engines.sql import QueryError
 from dq_core.errors import DataError, LimitError
-from dq_core.frames.sql import QueryError
 from dq_core.metrics.plans import Plan, Quantiles, Sql, Value, key_name
 
 

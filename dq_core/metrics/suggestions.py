@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_core.engines import wrap
+from dq_core.engines.sql import NUMBERS, TIMES
+from dq_core.engines.sql_duckdb import arrow_kind
 from dq_core.errors import DataError
-from dq_core.frames import wrap
-from dq_core.frames.sql import NUMBERS, TIMES
-from dq_core.frames.sql_duckdb import arrow_kind
 from dq_core.metrics.analyzers.base import Analyzer
 from dq_core.metrics.analyzers.counts import Completeness, Size
 from dq_core.metrics.analyzers.frequencies import ApproxCountDistinct, Histogram, Uniqueness

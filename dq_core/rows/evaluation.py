@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dq_core import frames
+from dq_core import engines
+from dq_core.engines.local import one_batch
 from dq_core.errors import NotEnoughDataError
-from dq_core.frames.local import one_batch
 from dq_core.rows.results import Evaluation
 from dq_core.rows.schema import Kind, Schema
 from dq_core.rows.scorer import severity_of
@@ -29,7 +29,7 @@ def evaluate(model: RowModel, frame: Any, threshold: float = DEFAULT_THRESHOLD, 
     value. Some of the last kind cannot be seen, so a recall of 1 is out of reach.
     """
     check_threshold(threshold)
-    source = frames.wrap(frame)
+    source = engines.wrap(frame)
     batch = one_batch(source.sample(model.inputs(source.columns), MOST_ROWS, seed))
     if not len(batch):
         raise NotEnoughDataError("There are no rows to evaluate the model on. Pass some good rows.")

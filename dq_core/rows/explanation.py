@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dq_core import frames
+from dq_core import engines
+from dq_core.engines.local import one_batch
 from dq_core.errors import LimitError, import_extra
-from dq_core.frames.local import one_batch
 from dq_core.rows.groups import groups
 from dq_core.rows.model import RowModel
 from dq_core.rows.schema import Kind
@@ -16,7 +16,7 @@ MAX_ROWS = 1_000_000
 
 def explain(model: RowModel, frame: Any) -> Any:
     shap = import_extra("shap", "shap")
-    source, schema = frames.wrap(frame), model.schema
+    source, schema = engines.wrap(frame), model.schema
     if (rows := source.count()) > MAX_ROWS:
         raise LimitError(f"explain takes at most {MAX_ROWS:,} rows, not {rows:,}. Pass the rows of interest.")
     batch = one_batch(source.sample(model.inputs(source.columns), rows, seed=0))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from dq_core import frames
+from dq_core import engines
 from dq_core.rows import archive
 from dq_core.rows.calibration import Calibrated
 from dq_core.rows.drift import Baselines
@@ -89,7 +89,7 @@ class RowModel:
         A row is flagged if its severity, a percentile of good rows, reaches ``threshold``. With
         ``contributions``, flagged rows get the column to blame, a reason and each column's share.
         """
-        source = frames.wrap(frame)
+        source = engines.wrap(frame)
         scorer = self.scorer(
             threshold, contributions, confidence_std=confidence_std, available=source.columns
         )
@@ -111,7 +111,7 @@ class RowModel:
             key_columns: Columns that name a row; by default the model's, else the row's number, from 1.
             redact: Columns whose values must not appear in the verdict.
         """
-        source = frames.wrap(frame)
+        source = engines.wrap(frame)
         judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact)
         return judge.verdict(source.summarise(judge.inputs(source.columns), judge.tally, operator.add))
 
@@ -125,7 +125,7 @@ class RowModel:
         redact: Sequence[str] = (),
     ) -> tuple[Any, BatchVerdict]:
         """``score`` and ``check`` of a local frame, for the price of one."""
-        source = frames.wrap_local(frame)
+        source = engines.wrap_local(frame)
         judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact)
         scorer = self.scorer(threshold, available=source.columns)
 
@@ -143,7 +143,7 @@ class RowModel:
     ) -> DriftReport:
         """Compare each column's distribution with the one in training."""
         check_drift_threshold(threshold)
-        source = frames.wrap(frame)
+        source = engines.wrap(frame)
         counts = source.summarise(self.inputs(source.columns), partial(_count_bins, self), operator.add)
         return self.baselines.report(counts, threshold, _redacted(redact, source.columns))
 
@@ -155,7 +155,7 @@ class RowModel:
 
         for threshold in thresholds:
             check_threshold(threshold)
-        source = frames.wrap(frame)
+        source = engines.wrap(frame)
         count = partial(_count_flagged, self, [0, *thresholds])
         counts = source.summarise(self.inputs(source.columns), count, operator.add)
         total, *flagged = np.zeros(len(thresholds) + 1, int) if counts is None else counts

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq_core import frames
+from dq_core import engines
+from dq_core.engines.local import one_batch, sample_positions
+from dq_core.engines.protocol import Frame
 from dq_core.errors import ConfigError, LimitError, NotEnoughDataError, SmallSampleWarning
-from dq_core.frames.local import one_batch, sample_positions
-from dq_core.frames.protocol import Frame
 from dq_core.rows import cells
 from dq_core.rows.calibration import Calibrated, fit_calibrated, held_out_count
 from dq_core.rows.discovery import discover
@@ -61,8 +61,8 @@ def train(
     settings = TrainingSettings(
         columns, exclude_columns, segment_by, detector, seed, ensemble_size, trees, sample_fraction, max_rows
     )
-    source = frames.wrap(frame)
-    if batch_ids is not None and frames.is_spark(frame):
+    source = engines.wrap(frame)
+    if batch_ids is not None and engines.is_spark(frame):
         raise ConfigError("batch_ids needs a frame whose rows have an order. On Spark, use exclude_columns.")
     names = _chosen_columns(source, settings)
     total = source.count()

@@ -4,9 +4,9 @@ import warnings
 from functools import partial
 from typing import Any
 
-from dq_core import frames
+from dq_core import engines
+from dq_core.engines.conditions import extend_with_conditions, rows_where, split_by_null
 from dq_core.errors import DataError
-from dq_core.frames.conditions import extend_with_conditions, rows_where, split_by_null
 from dq_core.rows.scorer import require_columns
 from dq_core.rules.anomalies import DriftWarning, HasNoRowAnomalies
 from dq_core.rules.loading import Checks, load_checks
@@ -23,7 +23,7 @@ def apply_checks(frame: Any, checks: Checks, *, stores: Stores | None = None) ->
         checks: Rules, dictionaries in DQX's shape, or the path of a YAML file of those.
         stores: Where models are loaded from; by default ``Stores()``.
     """
-    present = frames.wrap(frame).columns
+    present = engines.wrap(frame).columns
     if taken := [name for name in present if name.lower() in RESULTS.names]:
         raise DataError(f"The frame already has a column {taken[0]!r}. Drop or rename it first.")
     rules = [_bind(rule, number, frame, stores) for number, rule in enumerate(load_checks(checks))]
@@ -39,7 +39,7 @@ def split(checked: Any) -> tuple[Any, Any]:
 
     Rows with errors are quarantined, and keep the results. The others have the input's columns only.
     """
-    require_columns(RESULTS.names, frames.wrap(checked).columns, "split needs apply_checks's")
+    require_columns(RESULTS.names, engines.wrap(checked).columns, "split needs apply_checks's")
     return split_by_null(checked, "_errors", RESULTS.names)
 
 
@@ -56,10 +56,10 @@ def _bind(rule: Rule, number: int, frame: Any, stores: Stores | None) -> BoundRu
         rule.threshold,
         rule.enable_contributions,
         confidence_std=rule.enable_confidence_std,
-        available=frames.wrap(frame).columns,
+        available=engines.wrap(frame).columns,
     )
     if rule.drift_threshold is not None:
-        if frames.is_spark(frame) and frame.isStreaming:
+        if engines.is_spark(frame) and frame.isStreaming:
             message = "drift is not measured on a stream. Call model.drift on each micro-batch."
         else:
             report = model.drift(rows_where(frame, rule.scope) if rule.scope else frame, rule.drift_threshold)

@@ -6,7 +6,7 @@ import pytest
 from dagster_duckdb_pandas import DuckDBPandasIOManager
 
 import dq_core
-from dq_core import charts
+from dq_core.reports import charts
 from tests.assets.project import (
     DAYS,
     SIZE,

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from dq_assets.monitoring.growth import Growth
-from dq_core.frames import wrap
+from dq_core.engines import wrap
 from dq_core.storage.batches import Batch, Check, Ledger
 from tests.assets.project import orders, succeeded, table_asset, values_of
 

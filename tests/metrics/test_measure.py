@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pytest
 
 import dq_core as dq
-from dq_core.frames.sql_duckdb import DuckDBTable
+from dq_core.engines.sql_duckdb import DuckDBTable
 from dq_core.metrics import catalog
 from dq_core.metrics.measurement import MAX_GROUPS
 from tests.metrics import engine_contract, recorded

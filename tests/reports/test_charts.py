@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq_core
-from dq_core import charts
-from dq_core.charts.chart import BLUE, GREY, RED
+from dq_core.reports import charts
+from dq_core.reports.charts.chart import BLUE, GREY, RED
 from dq_core.rows.results import ColumnDrift
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import dq_core
-from dq_assets import reports
-from dq_assets.reports import Code, Heading, Report, Table, Text
+from dq_core import reports
+from dq_core.reports import Code, Heading, Report, Table, Text
 from tests.storage.samples import model, orders
 
 PIECES = [*"\\`*_[]()<>|~&#!-+=.:@ 1a\n", "http://localhost/x.png", "www.a.org", "&amp;", "<b>", "```"]

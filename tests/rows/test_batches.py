@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dq_core
-from dq_core.frames import local
+from dq_core.engines import local
 
 
 def test_a_few_bad_rows_do_not_fail_a_batch(model, damaged):

@@ -18,7 +18,7 @@ def fitted(orders, today, monkeypatch):
     model = dq_core.train(orders(2_000), segment_by=[], detector="isolation_forest", seed=7, trees=25)
     members = [IsolationForest(n_estimators=25, random_state=seed).fit(matrices[0]) for seed in (7, 8, 9)]
     forest = model.detectors[0].detector.forest
-    inputs = forest.profile.prepare(model.schema.read(dq_core.frames.to_arrow(today).to_batches()[0])).inputs
+    inputs = forest.profile.prepare(model.schema.read(dq_core.engines.to_arrow(today).to_batches()[0])).inputs
     return model, members, forest_module.feature_matrix([named.feature for named in forest.features], inputs)
 
 

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_core
-from dq_core.frames import local
+from dq_core.engines import local
 
 ADDED = ["dq_score", "dq_severity", "dq_is_anomaly", "dq_column", "dq_reason", "dq_contributions"]
 
 
 def outcome(scored):
-    table = dq_core.frames.to_arrow(scored, ADDED[:5])
+    table = dq_core.engines.to_arrow(scored, ADDED[:5])
     return [table[name].to_pylist() for name in ADDED[:5]]
 
 

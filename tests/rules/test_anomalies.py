@@ -12,7 +12,7 @@ from dq_core import (
     Stores,
     apply_checks,
 )
-from dq_core.frames import to_arrow
+from dq_core.engines import to_arrow
 
 TODAY = pd.DataFrame({"region": ["north", "south", "north"], "quantity": [20] * 3, "total": [200, 2e5, 2e5]})
 

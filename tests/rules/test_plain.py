@@ -20,7 +20,7 @@ from dq_core import (
     apply_checks_and_split,
     split,
 )
-from dq_core.frames import to_arrow
+from dq_core.engines import to_arrow
 
 NAN = float("nan")
 TOKYO = ZoneInfo("Asia/Tokyo")

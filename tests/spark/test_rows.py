@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 import dq_core
 from dq_core import ConfigError, DataError, HasNoRowAnomalies, IsInList, IsInRange, SqlExpression
-from dq_core.frames import wrap
+from dq_core.engines import wrap
 
 
 def rows_of(table, *columns):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any
 
+from dq_core.engines.sql import SqlTable
 from dq_core.errors import ConfigError, DataError
-from dq_core.frames.sql import SqlTable
 from dq_core.metrics.analyzers.base import Analyzer
 
 

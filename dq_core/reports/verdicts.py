@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dq_core import charts
+from dq_core.reports import charts
 from dq_core.rows.results import BatchVerdict, DriftReport
 
 from .blocks import Block, Heading, Table, Text

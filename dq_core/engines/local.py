@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from dq_core.engines.protocol import Summary
 from dq_core.errors import DataError
-from dq_core.frames.protocol import Summary
 
 BATCH_ROWS = 16_384
 BATCH_CELLS = 1_000_000  # keeps the batches of a wide table small

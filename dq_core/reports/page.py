@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from dq_core.charts import Chart
+from dq_core.reports.charts import Chart
 
 from .blocks import Block, Code, Heading, Table, Text
 

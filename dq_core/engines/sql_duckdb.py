@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 import duckdb
 import pyarrow as pa
 
+from dq_core.engines import wrap
+from dq_core.engines.sql import Kind, QueryError, SqlTable
 from dq_core.errors import ConfigError
-from dq_core.frames import wrap
-from dq_core.frames.sql import Kind, QueryError, SqlTable
 
 _CLEANED = {"float": "nullif({}, 'NaN')", "null": "NULL", "zoned timestamp": "CAST({} AS TIMESTAMPTZ)"}
 INPUT = "dq_input"

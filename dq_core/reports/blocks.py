@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from dq_core.charts import Chart
-from dq_core.charts.chart import label
+from dq_core.reports.charts import Chart
+from dq_core.reports.charts.chart import label
 
 _LONGEST_TEXT = 4000
 _LONGEST_CELL = 300

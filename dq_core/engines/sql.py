@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
+from dq_core.engines import is_spark
 from dq_core.errors import DataError
-from dq_core.frames import is_spark
 
 # "null" is a column without values, whose type is therefore unknown.
 Kind = Literal[
@@ -60,9 +60,9 @@ class SqlTable(ABC):
 
 def sql_table(frame: Any) -> SqlTable:
     if is_spark(frame):
-        from dq_core.frames.sql_spark import SparkTable
+        from dq_core.engines.sql_spark import SparkTable
 
         return SparkTable(frame)
-    from dq_core.frames.sql_local import local_table
+    from dq_core.engines.sql_local import local_table
 
     return local_table(frame)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq_core.frames.local import LocalFrame, one_batch
+from dq_core.engines.local import LocalFrame, one_batch
 
 
 class ArrowFrame(LocalFrame):

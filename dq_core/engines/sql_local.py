@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_core.frames import is_instance, to_arrow, wrap_local
-from dq_core.frames.sql_duckdb import INPUT, DuckDBTable
+from dq_core.engines import is_instance, to_arrow, wrap_local
+from dq_core.engines.sql_duckdb import INPUT, DuckDBTable
 
 _BATCH_ROWS = 122_880
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from dq_core.charts import Chart
+from dq_core.reports.charts import Chart
 
 from .blocks import Block, Code, Heading, Table, Text
 

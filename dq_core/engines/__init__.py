@@ -11,8 +11,8 @@ from dq_core.errors import DataError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from dq_core.frames.local import LocalFrame
-    from dq_core.frames.protocol import Frame
+    from dq_core.engines.local import LocalFrame
+    from dq_core.engines.protocol import Frame
 
 
 def is_instance(frame: object, module: str, *types: str) -> bool:
@@ -28,7 +28,7 @@ def is_spark(frame: object) -> bool:
 def wrap(frame: Any) -> Frame:
     """See any supported frame as Arrow batches."""
     if is_spark(frame):
-        from dq_core.frames.spark import SparkFrame
+        from dq_core.engines.spark import SparkFrame
 
         return SparkFrame(frame)
     return wrap_local(frame)
@@ -41,7 +41,7 @@ def to_arrow(frame: Any, columns: Sequence[str] | None = None) -> pa.Table:
 
 
 def wrap_local(frame: Any) -> LocalFrame:
-    from dq_core.frames import local_kinds
+    from dq_core.engines import local_kinds
 
     for module, types, kind in (
         ("pandas", ["DataFrame"], local_kinds.PandasFrame),

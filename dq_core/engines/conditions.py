@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_core.engines import is_instance, is_spark, wrap
+from dq_core.engines.sql import sql_table
 from dq_core.errors import ConfigError
-from dq_core.frames import is_instance, is_spark, wrap
-from dq_core.frames.sql import sql_table
 
 Compute = Callable[[pa.RecordBatch], pa.RecordBatch]
 

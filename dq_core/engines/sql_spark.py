@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from pyspark.errors import PySparkException
 
+from dq_core.engines.sql import Kind, QueryError, SqlTable
 from dq_core.errors import DataError
-from dq_core.frames.sql import Kind, QueryError, SqlTable
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["byte", "short", "integer", "long"], "integer"),

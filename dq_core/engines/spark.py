@@ -16,10 +16,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
+from dq_core.engines.local import sample_positions
+from dq_core.engines.protocol import Summary
+from dq_core.engines.sql import QueryError
 from dq_core.errors import ConfigError, DataError, DQError
-from dq_core.frames.local import sample_positions
-from dq_core.frames.protocol import Summary
-from dq_core.frames.sql import QueryError
 
 # Twice what a model may have as segments. It bounds what a poor choice of columns can collect.
 MOST_SAMPLED_GROUPS = 1_000
