@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, cast
 
 from dq_core.errors import ConfigError
 from dq_core.metrics.analyzers.base import Analyzer, names
@@ -14,6 +14,13 @@ from dq_core.metrics.strategies.auto import AutoStrategy
 from dq_core.metrics.strategies.protocol import Strategy, require_number
 
 Level = Literal["warning", "error"]
+
+
+class _DefaultLevel(str):
+    """Reads as any text, and tells that the user wrote none."""
+
+
+_WARNING = cast(Level, _DefaultLevel("warning"))
 
 LEAST_DEPTH = 400  # a year of days, and more than a chart shows
 
@@ -35,7 +42,7 @@ class MetricCheck:
     analyzer: Analyzer
     strategy: Strategy = field(default_factory=AutoStrategy)
     _: KW_ONLY
-    level: Level = "warning"
+    level: Level = _WARNING
     name: str = ""
     with_tags: Mapping[str, str] | None = field(default=None, hash=False)
     after: Time | None = None
@@ -59,6 +66,11 @@ class MetricCheck:
             require_number("window, in seconds,", self.window.total_seconds(), 1e-6)
         elif self.window is not None:
             require_number("window", self.window, 1, whole=True)
+
+    @property
+    def level_given(self) -> bool:
+        """Whether the user wrote the level, which then holds against a monitor's own."""
+        return not isinstance(self.level, _DefaultLevel)
 
     @property
     def lookback(self) -> int | None:
@@ -88,7 +100,7 @@ class SuggestedChecks:
     columns: Sequence[str] | None = None
     exclude_columns: Sequence[str] = ()
     redact: Sequence[str] = ()
-    level: Level = "warning"
+    level: Level = _WARNING
     name: str = "metrics"
     sensitivity: float = 1.0
 
@@ -98,6 +110,11 @@ class SuggestedChecks:
         object.__setattr__(self, "redact", names(self.redact or ()))
         object.__setattr__(self, "level", _level(self.level))
         require_number("sensitivity", self.sensitivity, 0.1, 10)
+
+    @property
+    def level_given(self) -> bool:
+        """Whether the user wrote the level, which then holds against a monitor's own."""
+        return not isinstance(self.level, _DefaultLevel)
 
 
 Check = MetricCheck | SuggestedChecks
@@ -114,7 +131,7 @@ def require_strategy(strategy: object) -> None:
 def _level(level: str) -> str:
     if str(level).lower() not in ("warning", "error"):
         raise ConfigError(f"level is 'warning' or 'error', not {level!r}.")
-    return level.lower()
+    return level if isinstance(level, _DefaultLevel) else level.lower()
 
 
 def _default_name(analyzer: Analyzer) -> str:

@@ -1,17 +1,21 @@
 """The stored history in the shape that checks need, kept up to date as batches are judged."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from dq_core.metrics import records
-from dq_core.metrics.keys import microseconds
+from dq_core.metrics.keys import ResultKey, microseconds
 from dq_core.metrics.records import Record
+
+Decision = Literal["accept", "accept_change", "exclude"]
+Decisions = Mapping[ResultKey, Decision | None]
 
 POINT = np.dtype(
     [
@@ -118,6 +122,20 @@ class Ledger:
         for (analyzer, time), run in runs.items():
             self.tracks[analyzer].put(np.datetime64(time, "us"), run)
 
+    def decide(self, decisions: Mapping[np.datetime64, Decision | None]) -> None:
+        """Put these in the place of the feedback stored for their times."""
+        self._restarts = [(whose, at) for whose, at in self._restarts if at not in decisions]
+        self._restarts += [("", at) for at, each in decisions.items() if each == "accept_change"]
+        times = np.array(sorted(decisions), "datetime64[us]")
+        excluded = np.array([decisions[at] == "exclude" for at in times], bool)
+        accepted = np.array([decisions[at] is not None for at in times], bool) & ~excluded
+        for track in self.tracks.values() if decisions else ():
+            for points in track.series.values():
+                places = times.searchsorted(points["time"]).clip(max=len(times) - 1)
+                decided = times[places] == points["time"]
+                points["accepted"][decided] = accepted[places[decided]]
+                points["excluded"][decided] = excluded[places[decided]]
+
     def start(self, analyzer: str, time: np.datetime64) -> np.datetime64:
         """The latest restart of the analyzer's baseline up to that time."""
         return max(
@@ -128,8 +146,9 @@ class Ledger:
 class Ledgers:
     """A repository's ledgers for the length of one call. Reads as little as it can, and writes once."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, decisions: Decisions | None = None) -> None:
         self._repository = repository
+        self._decisions = dict(decisions or {})
         self._ledgers: dict[str, tuple[Ledger, datetime, int | None]] = {}
         self._unsaved: dict[tuple[str, int, str], list[Record]] = {}
         self._tag_sets: list[str] | None = None
@@ -143,8 +162,27 @@ class Ledgers:
             batches = None  # a third read would cost more than it saves
         ledger = Ledger(*self._repository.recent(tags, time, batches))
         ledger.add([row for (whose, _, _), rows in self._unsaved.items() if whose == tags for row in rows])
+        ledger.decide(
+            {instant(key.time): each for key, each in self._decisions.items() if key.tags_text == tags}
+        )
         self._ledgers[tags] = ledger, time, batches
         return ledger
+
+    @contextmanager
+    def afresh(self, key: ResultKey) -> Iterator[None]:
+        """While a key is judged, the decision on it is set aside."""
+        if key not in self._decisions:
+            yield
+            return
+        decision = self._decisions[key]
+        self._decide(key, None)
+        yield
+        self._decide(key, decision)
+
+    def _decide(self, key: ResultKey, decision: Decision | None) -> None:
+        self._decisions[key] = decision
+        if key.tags_text in self._ledgers:
+            self._ledgers[key.tags_text][0].decide({instant(key.time): decision})
 
     def tag_sets(self) -> list[str]:
         if self._tag_sets is None:

@@ -93,6 +93,22 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """One cause of a failure, in a plain sentence.
+
+    Attributes:
+        columns: Those at fault, most to blame first; none if it is the batch as a whole.
+        kind: What sort of fault it is, such as "missing" or "size".
+        rows: About how many rows it concerns, if that is known.
+    """
+
+    columns: tuple[str, ...]
+    kind: str
+    sentence: str
+    rows: int | None = None
+
+
+@dataclass(frozen=True)
 class CheckResult:
     check: Check
     metrics: tuple[Metric, ...]
@@ -116,6 +132,24 @@ class CheckResult:
         return tuple(
             sorted((each for each in self.verdicts if not each.passed), key=lambda each: -each.excess)
         )
+
+    @property
+    def judged(self) -> bool:
+        """False while everything is warming up."""
+        return any(each.status != "not_evaluated" for each in self.verdicts)
+
+    @property
+    def causes(self) -> tuple[Finding, ...]:
+        """Why the check failed, worst first."""
+        return tuple(
+            Finding(each.analyzer.inputs, type(each.analyzer).__name__, each.message)
+            for each in self.failures
+        )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns at fault, most to blame first."""
+        return tuple(dict.fromkeys(name for cause in self.causes for name in cause.columns))
 
     @property
     def appeared(self) -> tuple[str, ...]:

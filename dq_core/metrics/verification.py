@@ -1,18 +1,20 @@
 """Measure a batch, judge it against its history, and store it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dq_core.errors import ConfigError
 from dq_core.metrics import suggestions
-from dq_core.metrics.analyzers.base import Analyzer
+from dq_core.metrics.analyzers.base import Analyzer, names
 from dq_core.metrics.checks import Check, MetricCheck, SuggestedChecks
 from dq_core.metrics.keys import ResultKey, has_tags
-from dq_core.metrics.ledger import Ledger, Ledgers, Repository, Track, instant
+from dq_core.metrics.ledger import Decisions, Ledger, Ledgers, Repository, Track, instant
 from dq_core.metrics.measurement import Metric, measure, measure_periods
 from dq_core.metrics.periods import Every, Periods
 from dq_core.metrics.records import metric_records
+from dq_core.metrics.redaction import Redaction
 from dq_core.metrics.results import CheckResult, Verdict, VerificationResult
 from dq_core.metrics.series import Comparison
 from dq_core.metrics.strategies.auto import AutoStrategy
@@ -25,6 +27,8 @@ def verify(
     repository: Repository,
     key: ResultKey | None = None,
     save: bool = True,
+    decisions: Decisions | None = None,
+    redact: Collection[str] = (),
 ) -> VerificationResult:
     """Judge a batch against the earlier batches that have its tags, and store its metrics and verdicts.
 
@@ -34,8 +38,16 @@ def verify(
         frame: Any supported frame, or None if all metrics are external.
         key: Now and no tags, by default.
         save: Off to judge without storing.
+        decisions: "accept", "accept_change", "exclude" or None by key, in the place of the feedback that
+            the repository holds for it. "accept_change" also restarts the baselines there. The decision
+            on a key plays no part in judging that key.
+        redact: No value of these columns is shown or stored. Their numbers are coarsened to steps of 5%,
+            and their categories and groups get digests for names.
     """
-    return verify_many([(key or ResultKey(), frame)], checks, repository=repository, save=save)[0]
+    batch = (key or ResultKey(), frame)
+    return verify_many([batch], checks, repository=repository, save=save, decisions=decisions, redact=redact)[
+        0
+    ]
 
 
 def verify_many(
@@ -44,20 +56,23 @@ def verify_many(
     *,
     repository: Repository,
     save: bool = True,
+    decisions: Decisions | None = None,
+    redact: Collection[str] = (),
 ) -> list[VerificationResult]:
     """Like :func:`verify` for each key and frame, with one commit. Results are in the order given.
 
     A list is judged oldest first. A generator is judged as it comes, with one frame in memory at a time.
     """
-    run = _Run(checks, repository)
+    run = _Run(checks, repository, decisions, redact)
     numbered: Iterable[tuple[int, tuple[ResultKey, Any]]] = enumerate(batches)
     if isinstance(batches, Sequence):
         numbered = sorted(numbered, key=lambda batch: _checked_key(batch[1][0]).time.timestamp())
     results = {}
     for position, (key, frame) in numbered:
-        expanded = run.expand(frame, _checked_key(key))
-        analyzers = [check.analyzer for each in expanded for check in each]
-        results[position] = run.judge(key, expanded, measure(frame, analyzers, now=key.time))
+        with run.ledgers.afresh(_checked_key(key)):
+            expanded = run.expand(frame, key)
+            analyzers = [check.analyzer for each in expanded for check in each]
+            results[position] = run.judge(key, expanded, measure(frame, analyzers, now=key.time))
     if save:
         run.ledgers.save()
     return [results[position] for position in sorted(results)]
@@ -72,6 +87,8 @@ def fill_history(
     tags: Mapping[str, str] | None = None,
     every: Every = "day",
     timezone: str = "UTC",
+    decisions: Decisions | None = None,
+    redact: Collection[str] = (),
 ) -> list[VerificationResult]:
     """Store a table's past as if each period had been a batch, so that checks are useful on day one.
 
@@ -79,23 +96,38 @@ def fill_history(
     period; periods without rows get none. Returns their results, oldest first.
     """
     periods = Periods(date_column, every, timezone)
-    run = _Run([MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks], repository)
+    run = _Run(
+        [MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks],
+        repository,
+        decisions,
+        redact,
+    )
     expanded = run.expand(frame, None)
     measured = measure_periods(frame, [check.analyzer for each in expanded for check in each], periods)
-    results = [run.judge(ResultKey(time, tags), expanded, metrics) for time, metrics in measured.items()]
+    results = []
+    for time, metrics in measured.items():
+        with run.ledgers.afresh(key := ResultKey(time, tags)):
+            results.append(run.judge(key, expanded, metrics))
     run.ledgers.save()
     return results
 
 
 class _Run:
-    def __init__(self, checks: Iterable[Check], repository: Repository) -> None:
+    def __init__(
+        self,
+        checks: Iterable[Check],
+        repository: Repository,
+        decisions: Decisions | None,
+        redact: Collection[str],
+    ) -> None:
         self.checks = [checks] if isinstance(checks, Check) else list(checks)
         for check in self.checks:
             if not isinstance(check, Check):
                 raise ConfigError(f"Expected a check, such as MetricCheck(Size()), not {check!r}.")
         if not self.checks:
             raise ConfigError("There are no checks. Give some, or [SuggestedChecks()].")
-        self.ledgers = Ledgers(repository)
+        self.ledgers = Ledgers(repository, decisions)
+        self.redact = names(redact)  # type: ignore[arg-type]
         depths = [
             each.depth if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
         ]
@@ -106,6 +138,7 @@ class _Run:
         """The plain checks that each check stands for."""
 
         def suggest(check: SuggestedChecks) -> list[MetricCheck]:
+            check = replace(check, redact=(*check.redact, *self.redact))
             if key is None:
                 return suggestions.expand(check, frame)
             ledger = self.ledgers.get(key.tags_text, key.time, self._batches)
@@ -119,14 +152,25 @@ class _Run:
         """``metrics`` has one entry for each of the expanded checks."""
         remaining, results = iter(metrics), []
         for check, plain in zip(self.checks, expanded, strict=True):
-            measured = tuple(next(remaining) for _ in plain)
-            compared = (self._compare(*pair, key) for pair in zip(plain, measured, strict=True))
-            results.append(
-                CheckResult(check, measured, tuple(each for found in compared for each in found.verdicts()))
-            )
+            judged = [self._judge(each, next(remaining), key) for each in plain]
+            verdicts = tuple(verdict for _, found in judged for verdict in found)
+            results.append(CheckResult(check, tuple(metric for metric, _ in judged), verdicts))
         result = VerificationResult(key, tuple(results))
         self._remember(result)
         return result
+
+    def _judge(self, check: MetricCheck, metric: Metric, key: ResultKey) -> tuple[Metric, list[Verdict]]:
+        """The metric as it may be shown, and its verdicts."""
+        comparison = self._compare(check, metric, key)
+        redaction = Redaction.of(check.analyzer, self.redact)
+        if redaction is None:
+            return metric, comparison.verdicts()
+        shown = redaction.metric(metric)
+        # A fixed limit needs no history, so it can be held against the exact number.
+        judged = replace(redaction, numbers=False).metric(metric) if check.lookback == 0 else shown
+        own, track = redaction.track(comparison.own), redaction.track(comparison.track)
+        verdicts = replace(comparison, metric=judged, own=own, track=track).verdicts()
+        return shown, [redaction.verdict(each) for each in verdicts]
 
     def _compare(self, check: MetricCheck, metric: Metric, key: ResultKey) -> Comparison:
         analyzer, own = check.analyzer.id, self._ledger(key.tags_text, check, key)
