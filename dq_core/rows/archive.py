@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from dq_core.columns.roles import Role
 from dq_core.errors import ModelFormatError
 from dq_core.rows.schema import Kind
 from dq_core.trees import TreeBank
@@ -70,6 +71,8 @@ class _Writer:
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
+        if isinstance(value, Role):
+            return {"role": value.value}
         if isinstance(value, Kind):
             return {"kind": value.value}
         if isinstance(value, float) and not math.isfinite(value):
@@ -154,6 +157,8 @@ def _decode(value: Any, objects: list[Any], arrays: dict[str, np.ndarray]) -> An
             return {key: _decode(item, objects, arrays) for key, item in items.items()}
         case {"trees": bank}:
             return TreeBank.from_arrays(_decode(bank, objects, arrays))
+        case {"role": role}:
+            return Role(role)
         case {"kind": kind}:
             return Kind(kind)
         case {"float": text}:

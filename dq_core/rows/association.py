@@ -61,16 +61,6 @@ def most_important(importance: np.ndarray) -> tuple[int, ...]:
     return tuple(int(one) for one in order if importance[one] > max(0.02, 0.25 * importance.max()))
 
 
-def explained(values: np.ndarray, groups: np.ndarray) -> float:
-    """The share of the variance that lies between the groups."""
-    means = np.bincount(groups, values) / np.maximum(np.bincount(groups), 1)
-    return float(np.var(means[groups]) / max(np.var(values), 1e-300))
-
-
-def ranks_of(values: np.ndarray) -> np.ndarray:
-    return np.searchsorted(np.sort(values), values)
-
-
 def cross_count(first: np.ndarray, height: int, second: np.ndarray, width: int) -> np.ndarray:
     return np.bincount(first * width + second, minlength=height * width).reshape(height, width)
 

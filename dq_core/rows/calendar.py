@@ -1,13 +1,12 @@
 """Parts of a time, and columns such as ``month`` that only restate one."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from dq_core.rows.cells import SECONDS_PER_DAY
+from dq_core.columns.cells import SECONDS_PER_DAY
 
 HOUR = 3_600
 AGREEMENT = 0.97  # leaves room for dirt
@@ -152,12 +151,3 @@ def unfinished_calendar(words: list[str], values: np.ndarray) -> tuple[int, int]
         return None
     cycle = {"year": 5, "week": 52, "day": 31 if seen[-1] <= 31 else 365, "hour": 12}.get(part, last)
     return (first, last) if len(seen) < cycle else None
-
-
-_MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
-_MONTHS += "|nov(ember)?|dec(ember)?"
-PERIOD_LABEL = re.compile(
-    rf"(19|20)\d\d[-/ ]?(q[1-4]|w\d\d?|[-/]\d\d?)|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}"
-    rf"|({_MONTHS}|q[1-4])([-/ ]?(19|20)?\d\d)?|fy ?(20)?\d\d",
-    re.IGNORECASE,
-)

@@ -40,6 +40,18 @@ class Calibrated:
         score = findings.raw if isinstance(self.detector, ForestDetector) else surprise / (surprise + 5)
         return score, surprise, findings
 
+    def impute(self, values: np.ndarray, columns: tuple[str, ...]) -> None:
+        """Give these columns, in place, the values that the rest of each row suggests."""
+        profile, rows = self.detector.profile, np.arange(values.shape[1])
+        fields = [index for index, field in enumerate(profile.schema.fields) if field.column in columns]
+        for field in fields:
+            values[field] = profile.usual_value(field, profile.prepare(values).days)
+        if isinstance(self.detector, AutoDetector):
+            for field in fields:
+                values[field] = Forecast(self.detector.expectations, profile.prepare(values)).likeliest(
+                    field, rows
+                )
+
 
 def held_out_count(rows: int) -> int:
     return min(round(HELD_OUT_SHARE * rows), MOST_HELD_OUT)

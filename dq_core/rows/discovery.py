@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from dq_core.columns import cells, texts
+from dq_core.columns.inference import column_roles
+from dq_core.columns.names import Name
+from dq_core.columns.numbers import FEW_VALUES, MANY_VALUES, is_written_time
+from dq_core.columns.roles import Role
 from dq_core.errors import DataError
-from dq_core.rows import calendar, cells, identifiers, turnover
+from dq_core.rows import calendar, turnover
 from dq_core.rows.schema import Field, Kind, Schema
 
 # Days that training must span before a cycle means anything. Until then, a new month is just new.
@@ -23,6 +27,7 @@ class Discovery:
     schema: Schema
     left_out: Mapping[str, str]
     key_columns: tuple[str, ...]
+    roles: Mapping[str, Role]
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ def discover(
     Columns in ``insisted`` are never left out. ``batches`` numbers each row's batch. With
     ``cross_check``, a column that is left out is still checked for nulls and against its timestamp.
     """
-    found = {name: _candidate(name, sample[name], name in insisted) for name in sample.schema.names}
+    roles = column_roles(sample)
+    found = {name: _candidate(name, sample[name], role, name in insisted) for name, role in roles.items()}
     times = [one for one in found.values() if one.field.kind == Kind.TIME and not one.objection]
     # The clock is the fullest and latest time: when the row happened, not when its customer was born.
     times.sort(
@@ -61,9 +67,6 @@ def discover(
     if all(one.objection for one in found.values()):
         found = {name: _despite_counting(one) for name, one in found.items()}
 
-    if cross_check:
-        found |= _find_labels(found)
-
     fields = [field for time in times for field in _time_fields(time, times[0])]
     left_out = {}
     for name, one in found.items():
@@ -77,7 +80,7 @@ def discover(
     if all(field.optional for field in fields):
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:10])
         raise DataError(f"No column is left to learn from ({reasons}). Name some with columns=[...].")
-    return Discovery(Schema(tuple(fields)), left_out, _key_columns(sample, left_out))
+    return Discovery(Schema(tuple(fields)), left_out, _key_columns(roles, left_out), roles)
 
 
 def _cross_checks(one: _Candidate) -> list[Field]:
@@ -93,86 +96,64 @@ def _cross_checks(one: _Candidate) -> list[Field]:
     ]
 
 
-def _candidate(name: str, array: pa.Array, insisted: bool) -> _Candidate:
+def _candidate(name: str, array: pa.Array, role: Role, insisted: bool) -> _Candidate:
     array = cells.decoded(array)
     kind, presence = array.type, cells.read_presence(array)
-    if np.isnan(presence).all():
-        return _Candidate(Field(name, Kind.PRESENCE), presence, "always null")
-    if cells.is_text(kind):
-        return _text_candidate(name, cells.read_text(name, array), insisted)
-    if cells.is_time(kind):
-        zone = getattr(kind, "tz", None)
-        return _Candidate(Field(name, Kind.TIME, zone=zone), cells.read_times(name, array, zone))
-    if pa.types.is_boolean(kind):
-        return _Candidate(Field(name, Kind.BOOLEAN), cells.read_numbers(name, array))
-    if cells.is_number(kind) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind)):
-        return _number_candidate(name, array, insisted)
-    if insisted:
+    if role == Role.EMPTY:
+        why = "always null" if np.isnan(presence).all() else "has no finite value"
+        return _Candidate(Field(name, Kind.PRESENCE), np.full(len(array), np.nan), why)
+    if role == Role.OTHER and insisted:
         raise DataError(f"Column {name!r} has the type {kind}, which cannot be modelled. Flatten or drop it.")
-    return _Candidate(Field(name, Kind.PRESENCE), presence, f"has the type {kind}")
-
-
-def _number_candidate(name: str, array: pa.Array, insisted: bool) -> _Candidate:
-    values = cells.read_numbers(name, array)
-    number, finite = Field(name, Kind.NUMBER), values[np.isfinite(values)]
-    if not len(finite):
-        return _Candidate(Field(name, Kind.PRESENCE), values, "has no finite value")
-    if insisted:
-        return _Candidate(number, values)
-    if _is_epoch_or_date(name, finite):
-        return _Candidate(number, values, "a time written as a number")
-    if np.any(finite != np.round(finite)):
-        return _Candidate(number, values)
+    if role == Role.OTHER:
+        return _Candidate(Field(name, Kind.PRESENCE), presence, f"has the type {kind}")
+    is_text = cells.is_text(kind)
+    if role == Role.CLOCK:
+        times = cells.parse_times(array) if is_text else array
+        if times.null_count == len(times):
+            return _category(name, cells.read_text(name, array), role, insisted)
+        zone = getattr(times.type, "tz", None)
+        return _Candidate(
+            Field(name, Kind.TIME, zone=zone, from_text=is_text), cells.read_times(name, times, zone)
+        )
+    if is_text and role != Role.AMOUNT:
+        return _category(name, cells.read_text(name, array), role, insisted)
+    values = cells.read_numbers(name, array, lenient=True)
+    if pa.types.is_boolean(kind):
+        return _Candidate(Field(name, Kind.BOOLEAN), values)
+    number, finite = Field(name, Kind.NUMBER, from_text=is_text), values[np.isfinite(values)]
+    if insisted or role in (Role.AMOUNT, Role.FLAG, Role.CATEGORY):
+        return _Candidate(replace(number, is_label=role == Role.LABEL), values)
+    if role == Role.CALENDAR_PART:
+        is_time = is_written_time(Name.of(name), finite)
+        return _Candidate(number, values, "a time written as a number" if is_time else None)
     bounds = (0, np.inf) if finite.min() >= 0 else None
-    if identifiers.is_named_as_code(name) and len(np.unique(finite)) > 20:
-        return replace(_category(name, cells.read_text(name, array), insisted), bounds=bounds)
-    return (
-        _Candidate(number, values, COUNTER, bounds)
-        if identifiers.is_counter(finite)
-        else _Candidate(number, values)
-    )
+    is_named = Name.of(name).is_code or Name.of(name).is_personal
+    if role == Role.LABEL and not is_named and len(np.unique(finite)) > MANY_VALUES:
+        return _Candidate(replace(number, is_label=True), values)
+    if role != Role.LABEL and not is_named:
+        return _Candidate(number, values, COUNTER, bounds)
+    return replace(_category(name, cells.read_text(name, array), role, insisted), bounds=bounds)
 
 
-def _is_epoch_or_date(name: str, finite: np.ndarray) -> bool:
-    low, high = np.quantile(finite, [0.01, 0.99])
-    if low >= 1990_01_01 and high <= 2100_12_31:
-        return bool(np.mean((finite % 100 <= 31) & (finite // 100 % 100 <= 12)) > 0.98)
-    named = {"ts", "time", "timestamp", "epoch", "at", "date", "created", "updated"}
-    is_epoch = any(low >= 9e8 * unit and high <= 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
-    return is_epoch and not named.isdisjoint(identifiers.name_words(name))
-
-
-def _text_candidate(name: str, text: pa.Array, insisted: bool) -> _Candidate:
-    """Dates and numbers often arrive as text."""
-    head, parsed = text.drop_null()[:1_000], None
-    if _mostly(head, r"^\s*\d{4}-\d\d-\d\d"):
-        parsed = cells.parse_times(text)
-    elif _mostly(head, r"^\s*-?\d+\.\d+\s*$", 0.2) and pc.count_distinct(head).as_py() > 20:
-        parsed = pa.array(cells.read_numbers(name, text, lenient=True), from_pandas=True)
-    if parsed is None or len(parsed.drop_null()) < 0.7 * len(text.drop_null()):
-        return _category(name, text, insisted)
-    found = _candidate(name, parsed, insisted)
-    return replace(found, field=replace(found.field, from_text=True))
-
-
-def _mostly(text: pa.Array, pattern: str, share: float = 0.5) -> bool:
-    return bool(pc.mean(pc.match_substring_regex(text, pattern)).as_py() > share)
-
-
-def _category(name: str, text: pa.Array, insisted: bool) -> _Candidate:
+def _category(name: str, text: pa.Array, role: Role, insisted: bool) -> _Candidate:
     tally = pa.Table.from_struct_array(text.drop_null().value_counts())
     tally = tally.sort_by([("counts", "descending"), ("values", "ascending")]).combine_chunks()
     labels, counts = tally["values"].chunk(0), tally["counts"].to_numpy()
-    objection = identifiers.why_not_a_category(name, labels, counts)
+    objection = None
+    if role == Role.FREE_TEXT:
+        objection = "free text"
+    elif role not in (Role.CATEGORY, Role.CALENDAR_PART):
+        # Codes that come again and again, such as those of shops, are learned as categories.
+        recur = len(counts) <= MANY_VALUES and np.sum(counts == 1) <= counts.sum() / 4
+        is_personal = Name.of(name).is_personal or texts.are_personal(labels[:FEW_VALUES].to_pylist())
+        objection = None if recur and not is_personal else IDENTIFIER
     if objection and not insisted:
         return _Candidate(Field(name, Kind.PRESENCE), cells.read_presence(text), objection)
     if objection:
         labels = labels.filter(pa.array(counts > 1))
-    field = Field(name, Kind.CATEGORY, labels=tuple(labels[: identifiers.MAX_CATEGORIES].to_pylist()))
-    if not insisted and all(calendar.PERIOD_LABEL.fullmatch(label) for label in field.labels):
-        objection = "restates the calendar"
-    values = cells.read_codes(name, text, field.label_array)
-    return _Candidate(field, values, None if insisted else objection)
+    field = Field(name, Kind.CATEGORY, labels=tuple(labels[: texts.MOST_CATEGORIES].to_pylist()))
+    objection = "restates the calendar" if role == Role.CALENDAR_PART and not insisted else None
+    return _Candidate(field, cells.read_codes(name, text, field.label_array), objection)
 
 
 def _against_time(one: _Candidate, times: list[_Candidate], batches: np.ndarray | None) -> _Candidate:
@@ -184,12 +165,12 @@ def _against_time(one: _Candidate, times: list[_Candidate], batches: np.ndarray 
             if found:
                 field = Field(name, Kind.RESTATEMENT, timestamp=time.field.column, restatement=found)
                 # A constant that happens to equal the month may as well be a quantity.
-                is_named = not set(found.parts).isdisjoint(identifiers.name_words(name))
+                is_named = not set(found.parts).isdisjoint(Name.of(name).words)
                 if found.constant is None or is_named:
                     return _Candidate(field, one.values, f"restates {time.field.column}")
                 if np.ptp(known) == 0:
                     return _Candidate(field, one.values)
-        if bounds := calendar.unfinished_calendar(identifiers.name_words(name), known):
+        if bounds := calendar.unfinished_calendar(list(Name.of(name).words), known):
             return replace(one, objection="restates the calendar", bounds=bounds)
     if batches is not None and _restates_batch(one, batches):
         return replace(one, objection="restates the partition")
@@ -223,23 +204,6 @@ def _against_turnover(one: _Candidate, periods: np.ndarray, *, has_clock: bool) 
     return one
 
 
-def _find_labels(found: dict[str, _Candidate]) -> dict[str, _Candidate]:
-    kept = {name: one for name, one in found.items() if not one.objection}
-    numbers, categories = (
-        {name: one.values[:20_000] for name, one in kept.items() if one.field.kind == kind}
-        for kind in (Kind.NUMBER, Kind.CATEGORY)
-    )
-    return {
-        name: replace(kept[name], field=replace(kept[name].field, is_label=True))
-        for name, values in numbers.items()
-        if identifiers.is_label(
-            values,
-            [other for other in numbers.values() if other is not values][:50],
-            list(categories.values())[:50],
-        )
-    }
-
-
 def _despite_counting(one: _Candidate) -> _Candidate:
     """A table of nothing but counters is not keyed by them."""
     return replace(one, objection=None) if one.objection == COUNTER else one
@@ -263,12 +227,6 @@ def _time_fields(time: _Candidate, clock: _Candidate) -> list[Field]:
     return fields
 
 
-def _key_columns(sample: pa.RecordBatch, left_out: Mapping[str, str]) -> tuple[str, ...]:
-    """The identifier that best tells rows apart, if it is fit to be shown in a report."""
-    distinct = {
-        name: pc.count_distinct(cells.decoded(sample[name])).as_py()
-        for name, why in left_out.items()
-        if why == COUNTER or (why == IDENTIFIER and identifiers.is_named_as_key(name))
-    }
-    best = max(distinct, key=distinct.__getitem__, default=None)
-    return () if best is None or distinct[best] < 0.1 * len(sample) else (best,)
+def _key_columns(roles: Mapping[str, Role], left_out: Mapping[str, str]) -> tuple[str, ...]:
+    """Only a surrogate key is fit to be shown unasked."""
+    return tuple(name for name in left_out if roles[name] == Role.SURROGATE_KEY)[:1]

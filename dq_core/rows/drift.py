@@ -1,13 +1,13 @@
 """Whether a column's distribution in a batch has moved away from the one in training."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from dq_core.rows import wording
+from dq_core.columns import wording
 from dq_core.rows.profile import Profile
 from dq_core.rows.results import ColumnDrift, DriftReport
 from dq_core.rows.schema import Kind
@@ -52,13 +52,16 @@ class Baselines:
             counts.append(_counting_as_usual(baseline, levels, usual))
         return np.concatenate([[len(batch)], *counts]).astype(float)
 
-    def report(self, counts: np.ndarray | None, threshold: float, redact: Sequence[str]) -> DriftReport:
+    def report(
+        self, counts: np.ndarray | None, threshold: float, redact: Collection[str], ignore: Collection[str]
+    ) -> DriftReport:
         if counts is None:
             return DriftReport(False, "The batch has no rows to compare.", 0, threshold, ())
         ends = np.cumsum([1, *(len(baseline.counts) for baseline in self.columns)])
         columns = [
             self._compare(baseline, part, threshold, redact)
             for baseline, part in zip(self.columns, np.split(counts, ends)[1:], strict=False)
+            if self.profile.schema.fields[baseline.field].column not in ignore
         ]
         columns.sort(key=lambda column: -column.score)
         moved = [column.column for column in columns if column.drifted]
@@ -69,7 +72,7 @@ class Baselines:
         return DriftReport(bool(moved), summary, int(counts[0]), threshold, tuple(columns))
 
     def _compare(
-        self, baseline: Baseline, counts: np.ndarray, threshold: float, redact: Sequence[str]
+        self, baseline: Baseline, counts: np.ndarray, threshold: float, redact: Collection[str]
     ) -> ColumnDrift:
         name = self.profile.schema.fields[baseline.field].column
         shown = (baseline.counts > 0) | (counts > 0)

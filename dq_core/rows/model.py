@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +12,16 @@ import numpy as np
 import pyarrow as pa
 
 from dq_core import engines
+from dq_core.columns.names import require_columns
+from dq_core.columns.privacy import Privacy
+from dq_core.columns.roles import ColumnType, Role
 from dq_core.rows import archive
 from dq_core.rows.calibration import Calibrated
 from dq_core.rows.drift import Baselines
 from dq_core.rows.groups import groups
 from dq_core.rows.results import BatchVerdict, DriftReport
-from dq_core.rows.schema import Schema
-from dq_core.rows.scorer import ScoredBatch, Scorer, Scores, require_columns
+from dq_core.rows.schema import Kind, Schema
+from dq_core.rows.scorer import ScoredBatch, Scorer, Scores
 from dq_core.rows.segments import Segments
 from dq_core.rows.settings import (
     DEFAULT_DRIFT_THRESHOLD,
@@ -54,6 +57,25 @@ class RowModel:
     key_columns: tuple[str, ...]
     training_rows: int
     validation: Mapping[str, float]
+    roles: Mapping[str, Role] = field(default_factory=dict)
+
+    @property
+    def column_types(self) -> dict[str, ColumnType]:
+        """How training read each column that scoring looks at."""
+        kinds: dict[Kind, Any] = {
+            Kind.BOOLEAN: "boolean",
+            Kind.TIME: "time",
+            Kind.CATEGORY: "category",
+            Kind.PRESENCE: "any",
+        }
+        return {
+            one.column: ColumnType(kinds.get(one.kind, "number"), one.labels, not one.optional)
+            for one in reversed(self.schema.fields)
+        }
+
+    def privacy(self, redact: Sequence[str] = (), keys: Sequence[str] = ()) -> Privacy:
+        """Whose values this model does not show, given more columns to ``redact`` and the user's ``keys``."""
+        return Privacy.of(self.roles, [*(self.settings.redact or ()), *redact], keys)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -103,6 +125,7 @@ class RowModel:
         tolerated_share: float | None = None,
         key_columns: Sequence[str] | None = None,
         redact: Sequence[str] = (),
+        ignore: Sequence[str] = (),
     ) -> BatchVerdict:
         """The verdict on a whole batch.
 
@@ -110,9 +133,10 @@ class RowModel:
             tolerated_share: Fail if a larger share of rows is flagged, in place of the default rule.
             key_columns: Columns that name a row; by default the model's, else the row's number, from 1.
             redact: Columns whose values must not appear in the verdict.
+            ignore: Columns to treat as unknown. They may be absent, and are never blamed.
         """
         source = engines.wrap(frame)
-        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact)
+        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact, ignore)
         return judge.verdict(source.summarise(judge.inputs(source.columns), judge.tally, operator.add))
 
     def score_and_check(
@@ -123,14 +147,15 @@ class RowModel:
         tolerated_share: float | None = None,
         key_columns: Sequence[str] | None = None,
         redact: Sequence[str] = (),
+        ignore: Sequence[str] = (),
     ) -> tuple[Any, BatchVerdict]:
         """``score`` and ``check`` of a local frame, for the price of one."""
         source = engines.wrap_local(frame)
-        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact)
-        scorer = self.scorer(threshold, available=source.columns)
+        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact, ignore)
+        scorer = Scorer(self, (), threshold, True, False)
 
         def both(batch: pa.RecordBatch, start: int | None) -> list[tuple[pa.RecordBatch, Tally]]:
-            scored = ScoredBatch(self, batch, threshold)
+            scored = ScoredBatch(self, batch, threshold, judge.privacy, judge.ignore)
             return [(scorer.columns(scored), judge.tally_scored(scored, start))]
 
         parts = source.summarise(judge.inputs(source.columns), both, operator.add) or []
@@ -139,13 +164,22 @@ class RowModel:
         return source.attach(added), judge.verdict(tally)
 
     def drift(
-        self, frame: Any, threshold: float = DEFAULT_DRIFT_THRESHOLD, *, redact: Sequence[str] = ()
+        self,
+        frame: Any,
+        threshold: float = DEFAULT_DRIFT_THRESHOLD,
+        *,
+        redact: Sequence[str] = (),
+        ignore: Sequence[str] = (),
     ) -> DriftReport:
         """Compare each column's distribution with the one in training."""
         check_drift_threshold(threshold)
         source = engines.wrap(frame)
-        counts = source.summarise(self.inputs(source.columns), partial(_count_bins, self), operator.add)
-        return self.baselines.report(counts, threshold, _redacted(redact, source.columns))
+        counts = source.summarise(
+            self.inputs(source.columns, ignore), partial(_count_bins, self), operator.add
+        )
+        return self.baselines.report(
+            counts, threshold, self.privacy(_redacted(redact, source.columns)).hidden, ignore
+        )
 
     def preview(
         self, frame: Any, thresholds: Sequence[float] = (90, 95, 99, 99.5, 99.9, 99.99)
@@ -184,13 +218,15 @@ class RowModel:
         check_threshold(threshold)
         return Scorer(self, self.inputs(available), threshold, contributions, confidence_std)
 
-    def inputs(self, available: Sequence[str] | None = None) -> tuple[str, ...]:
+    def inputs(self, available: Sequence[str] | None = None, ignore: Sequence[str] = ()) -> tuple[str, ...]:
         """The columns to read from a frame that has these; an error if a needed one is missing."""
-        needed = column_names([*self.columns, *self.segment_by])
+        needed = column_names(name for name in [*self.columns, *self.segment_by] if name not in ignore)
         if available is None:
             return needed
         require_columns(needed, available, "The model was trained on")
-        return column_names([*needed, *(name for name in self.schema.columns if name in available)])
+        return column_names(
+            [*needed, *(name for name in self.schema.columns if name in available and name not in ignore)]
+        )
 
     def scores(self, values: np.ndarray, segments: np.ndarray) -> Scores:
         """Score a matrix of fields, each row with its segment's detector."""
@@ -207,13 +243,15 @@ class RowModel:
         tolerated_share: float | None,
         key_columns: Sequence[str] | None,
         redact: Sequence[str],
+        ignore: Sequence[str],
     ) -> BatchJudge:
         check_threshold(threshold)
         check_tolerated_share(tolerated_share)
         found = [name for name in self.key_columns if name in available]
         keys = column_names(found if key_columns is None else key_columns)
         require_columns(keys, available, "key_columns names")
-        return BatchJudge(self, threshold, tolerated_share, keys, _redacted(redact, available))
+        privacy = self.privacy(_redacted(redact, available), keys)
+        return BatchJudge(self, threshold, tolerated_share, keys, privacy, column_names(ignore))
 
     def to_bytes(self) -> bytes:
         """Plain arrays and JSON in a zip, with a format version."""

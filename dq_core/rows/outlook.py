@@ -29,6 +29,20 @@ class Outlook:
         return list(dict.fromkeys(fields[field].column for field in (model.given if model else ())))
 
     @cached_property
+    def sources(self) -> list[str]:
+        """The columns that the expected value follows closely."""
+        fields, names = (
+            self.profile.schema.fields,
+            self.given(self.class_model) + self.given(self.number_model),
+        )
+        if self._forecast and self.number_model:
+            terms = self._forecast.expectations.terms.fields[self.number_model.line.terms]
+            names += [fields[term].column for term in terms if term >= 0]
+        if self.profile.slope[self.index] and self.profile.schema.clock is not None:
+            names.append(fields[self.profile.schema.clock].column)
+        return names
+
+    @cached_property
     def should_be_null(self) -> list[bool]:
         if self._forecast and self.null_model:
             return (self._forecast.shares(self.null_model, self._rows)[:, 0] < 0.02).tolist()

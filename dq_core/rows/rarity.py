@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dq_core.rows.cells import SECONDS_PER_DAY
+from dq_core.columns.cells import SECONDS_PER_DAY
 from dq_core.rows.profile import Prepared, Profile
 from dq_core.rows.schema import Kind
 

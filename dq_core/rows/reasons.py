@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dq_core.rows import cells, wording
+from dq_core.columns import cells, wording
+from dq_core.columns.privacy import REDACTED, Privacy
 from dq_core.rows.expectations import ClassModel, NumberModel
 from dq_core.rows.outlook import Outlook
 from dq_core.rows.schema import Kind
@@ -26,7 +27,8 @@ UNUSUAL = "unusual combination"
 class Reasons:
     """Reasons for rows that all blame the same field. ``batch`` has them at ``rows``, as they came."""
 
-    def __init__(self, outlook: Outlook, batch: pa.RecordBatch, rows: np.ndarray) -> None:
+    def __init__(self, outlook: Outlook, batch: pa.RecordBatch, rows: np.ndarray, privacy: Privacy) -> None:
+        self._privacy = privacy
         self._outlook, self._profile, self._index = outlook, outlook.profile, outlook.index
         self._field, self._batch, self._rows = self._profile.schema.fields[self._index], batch, rows
         self._values: list[float] = outlook.values.tolist()
@@ -35,6 +37,22 @@ class Reasons:
         )
 
     def __iter__(self) -> Iterator[Reason]:
+        field, hides = self._field, self._privacy.hides
+        is_hidden = hides(field.column) or (field.kind == Kind.GAP and hides(field.timestamp or ""))
+        # What was expected would give away the values that it was worked out from.
+        is_telling = hides(*self._outlook.sources)
+        for row, (kind, sentence) in enumerate(self._in_full()):
+            if kind == NULL or field.bounds or not (is_hidden or is_telling):
+                yield kind, sentence
+            elif is_hidden:
+                yield kind, f"{field.column} is {REDACTED}: {kind}"
+            else:
+                yield (
+                    kind,
+                    f"{sentence.partition('; ')[0] if kind == UNREADABLE else self._subject(row)}: {kind}",
+                )
+
+    def _in_full(self) -> Iterator[Reason]:
         field = self._field
         for row, is_null in enumerate(np.isnan(self._outlook.values).tolist()):
             if is_null and field.from_text and (text := self._texts[row]):

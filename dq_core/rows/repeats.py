@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_core.rows import cells
+from dq_core.columns import cells
 from dq_core.rows.settings import MIN_ROWS
 
 COMPARED_ROWS = 500

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dq_core.rows import cells
+from dq_core.columns import cells
 from dq_core.rows.calendar import Restatement, part_of
 from dq_core.rows.spellings import Spellings
 
@@ -111,12 +111,14 @@ class Schema:
         present = set(batch.schema.names)
         times: dict[str | None, np.ndarray] = {}
         for index, field in enumerate(self.fields):
-            if field.kind == Kind.SPELLING:
+            if field.column not in present:
+                values[index] = 0 if field.optional else np.nan
+            elif field.kind == Kind.SPELLING:
                 category = self.fields[index - 1]
                 if len(new := np.flatnonzero(values[index - 1] == category.known_codes)):
                     texts = cells.read_text(field.column, cells.decoded(batch[field.column]).take(new))
                     values[index, new] = category.spellings.are_odd(texts)
-            elif field.column in present:
+            else:
                 values[index] = _read(field, batch[field.column], times)
             if field.kind == Kind.TIME:
                 times[field.column] = values[index]

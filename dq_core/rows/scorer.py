@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dq_core.errors import DataError
-from dq_core.rows import wording
+from dq_core.columns.names import require_columns as require_columns
+from dq_core.columns.privacy import Privacy
 from dq_core.rows.detectors import Findings
 from dq_core.rows.groups import groups
 from dq_core.rows.outlook import Outlook
@@ -41,20 +39,6 @@ def severity_of(surprise: np.ndarray) -> np.ndarray:
     return -100 * np.expm1(-surprise)
 
 
-def require_columns(wanted: Iterable[str], present: Sequence[str], who: str) -> None:
-    if missing := [name for name in wanted if name not in present]:
-        close = difflib.get_close_matches(
-            missing[0].lower(), lowered := [name.lower() for name in present], 1
-        )
-        hint = (
-            f"Did you mean {present[lowered.index(close[0])]!r}?"
-            if close
-            else f"It has: {', '.join(present[:30])}."
-        )
-        names = wording.listed([repr(name) for name in missing[:10]])
-        raise DataError(f"{who} {names}, which the frame lacks. {hint}")
-
-
 @dataclass(frozen=True)
 class Scores:
     score: np.ndarray
@@ -73,9 +57,19 @@ class Diagnosis:
 
 
 class ScoredBatch:
-    def __init__(self, model: RowModel, batch: pa.RecordBatch, threshold: float) -> None:
-        self.model, self.batch = model, batch
+    def __init__(
+        self,
+        model: RowModel,
+        batch: pa.RecordBatch,
+        threshold: float,
+        privacy: Privacy | None = None,
+        ignore: tuple[str, ...] = (),
+    ) -> None:
+        self.model, self.batch, self.privacy = model, batch, privacy or model.privacy()
+        batch = batch.drop_columns([name for name in ignore if name in batch.schema.names])
         self.values = model.schema.read(batch)
+        if ignore:
+            model.detectors[0].impute(self.values, ignore)
         self.segments = model.segmentation.of_rows(batch)
         self.scores = model.scores(self.values, self.segments)
         self.severity = severity_of(self.scores.surprise)
@@ -105,7 +99,7 @@ class ScoredBatch:
             fields -= np.isin(fields, schema.where(Kind.SPELLING))
             for field, alike in groups(fields):
                 outlook = Outlook(profile, findings, field, in_segment[alike])
-                reasons = Reasons(outlook, self.batch, rows[places[alike]])
+                reasons = Reasons(outlook, self.batch, rows[places[alike]], self.privacy)
                 kinds[places[alike]], sentences[places[alike]] = zip(*reasons, strict=True)
         shares[shares < LEAST_CONTRIBUTION * shares.max(axis=1, keepdims=True, initial=0)] = 0
         return Diagnosis(columns, kinds, sentences, 100 * shares / shares.sum(axis=1, keepdims=True))

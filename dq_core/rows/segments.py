@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from dq_core.columns import cells
+from dq_core.columns.numbers import explained, ranks_of
 from dq_core.errors import LimitError
-from dq_core.rows import cells
-from dq_core.rows.association import explained, ranks_of
 from dq_core.rows.schema import Field, Kind, Schema
 from dq_core.rows.settings import MAX_SEGMENTS, MIN_SEGMENT_ROWS
 
@@ -32,7 +32,7 @@ class Segments:
 
     def of_rows(self, batch: pa.RecordBatch) -> np.ndarray:
         """Each row's segment, from 1; 0 for a row of none, which the global detector scores."""
-        if not self.keys:
+        if not self.keys or not set(self.columns) <= set(batch.schema.names):
             return np.zeros(len(batch), int)
         # A column at a time, narrow each row down to the first key that agrees with it so far.
         of_rows, of_keys = np.ones(len(batch), int), np.ones(len(self.keys), int)

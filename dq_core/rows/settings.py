@@ -31,9 +31,10 @@ class TrainingSettings:
     trees: int = 200
     sample_fraction: float = 0.3
     max_rows: int = 1_000_000
+    redact: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        for option in ("columns", "exclude_columns", "segment_by"):
+        for option in ("columns", "exclude_columns", "segment_by", "redact"):
             if (names := getattr(self, option)) is not None:
                 object.__setattr__(self, option, column_names(names))
         for option, least, most in (

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from dq_core import engines
+from dq_core.columns import cells
+from dq_core.columns.names import require_columns
 from dq_core.engines.local import one_batch, sample_positions
 from dq_core.engines.protocol import Frame
 from dq_core.errors import ConfigError, LimitError, NotEnoughDataError, SmallSampleWarning
-from dq_core.rows import cells
 from dq_core.rows.calibration import Calibrated, fit_calibrated, held_out_count
 from dq_core.rows.discovery import discover
 from dq_core.rows.drift import fit_baselines
@@ -20,7 +21,7 @@ from dq_core.rows.evaluation import evaluate_values
 from dq_core.rows.model import RowModel
 from dq_core.rows.repeats import without_repeats
 from dq_core.rows.schema import Schema
-from dq_core.rows.scorer import OUTPUT_COLUMNS, require_columns
+from dq_core.rows.scorer import OUTPUT_COLUMNS
 from dq_core.rows.segments import Segments, discover_segment_column, find_segments
 from dq_core.rows.settings import ADVISED_ROWS, MAX_COLUMNS, MIN_ROWS, WHOLE_TABLE_ROWS, TrainingSettings
 
@@ -40,6 +41,7 @@ def train(
     sample_fraction: float = TrainingSettings.sample_fraction,
     max_rows: int = TrainingSettings.max_rows,
     batch_ids: Iterable[object] | None = None,
+    redact: Sequence[str] | None = None,
 ) -> RowModel:
     """Learn what good rows look like. The same frame and seed give the same model.
 
@@ -57,9 +59,19 @@ def train(
         max_rows: The most rows to learn from.
         batch_ids: Each row's batch or partition, oldest first, so that columns which restate it, or
             which change with it, are left out, and rows that come in every snapshot count once.
+        redact: Columns whose values the model neither stores nor shows. It still finds faults in them.
     """
     settings = TrainingSettings(
-        columns, exclude_columns, segment_by, detector, seed, ensemble_size, trees, sample_fraction, max_rows
+        columns,
+        exclude_columns,
+        segment_by,
+        detector,
+        seed,
+        ensemble_size,
+        trees,
+        sample_fraction,
+        max_rows,
+        redact,
     )
     source = engines.wrap(frame)
     if batch_ids is not None and engines.is_spark(frame):
@@ -94,12 +106,13 @@ def train(
         key_columns=found.key_columns,
         training_rows=rows,
         validation={},
+        roles=found.roles,
     )
     return replace(model, validation=_validate(overall, values[:, : held_out_count(rows)], seed))
 
 
 def _chosen_columns(source: Frame, settings: TrainingSettings) -> list[str]:
-    for option in ("columns", "exclude_columns", "segment_by"):
+    for option in ("columns", "exclude_columns", "segment_by", "redact"):
         require_columns(getattr(settings, option) or (), source.columns, f"{option} names")
     names = settings.columns or [name for name in source.columns if name not in OUTPUT_COLUMNS]
     names = [name for name in names if name not in (settings.exclude_columns or ())]

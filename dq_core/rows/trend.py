@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dq_core.rows.cells import SECONDS_PER_DAY
+from dq_core.columns.cells import SECONDS_PER_DAY
 
 LEAST_DAYS = 10
 PERIODS = 20

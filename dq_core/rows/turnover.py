@@ -5,7 +5,7 @@ Held-out rows come from the same days as the others, and cannot show this.
 
 import numpy as np
 
-from dq_core.rows.cells import SECONDS_PER_DAY
+from dq_core.columns.cells import SECONDS_PER_DAY
 
 LEAST_PERIODS = 6
 STRETCHES = 8

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dq_core.rows import cells, wording
+from dq_core.columns import cells, wording
+from dq_core.columns.privacy import Privacy
 from dq_core.rows.results import BatchVerdict, Cause, FlaggedRow, Slice
 from dq_core.rows.schema import Kind
 from dq_core.rows.scorer import ScoredBatch
@@ -27,7 +28,6 @@ STRONG_SURPRISE = 8.0
 DEVIATIONS = 2.5  # of sampling noise, on top of each share
 WORST_ROWS = 10
 MOST_SLICE_VALUES = 1_000
-REDACTED = "[redacted]"
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,16 @@ class BatchJudge:
     threshold: float
     tolerated_share: float | None
     key_columns: tuple[str, ...]
-    redact: tuple[str, ...]
+    privacy: Privacy
+    ignore: tuple[str, ...]
 
     def inputs(self, available: Sequence[str]) -> tuple[str, ...]:
-        return column_names([*self.model.inputs(available), *self.key_columns])
+        return column_names([*self.model.inputs(available, self.ignore), *self.key_columns])
 
     def tally(self, batch: pa.RecordBatch, start: int | None) -> Tally:
-        return self.tally_scored(ScoredBatch(self.model, batch, self.threshold), start)
+        return self.tally_scored(
+            ScoredBatch(self.model, batch, self.threshold, self.privacy, self.ignore), start
+        )
 
     def tally_scored(self, scored: ScoredBatch, start: int | None) -> Tally:
         batch, diagnosis = scored.batch, scored.diagnosis
@@ -79,16 +82,12 @@ class BatchJudge:
         scores, surprise = scored.scores.score[rows].tolist(), scored.scores.surprise[rows]
         severe_levels = np.take([one.severe_surprise for one in self.model.detectors], scored.segments[rows])
 
-        def reason(place: int) -> str:
-            column, kind = causes[place]
-            return f"{column} is {REDACTED}: {kind}" if column in self.redact else sentences[place]
-
         first_places = {cause: place for place, cause in reversed(list(enumerate(causes)))}
         worst = [
             FlaggedRow(
                 self._key(batch, row, start),
                 causes[at][0],
-                reason(at),
+                sentences[at],
                 scores[at],
                 float(scored.severity[row]),
             )
@@ -100,7 +99,7 @@ class BatchJudge:
             strong=int(np.sum(surprise >= np.minimum(severe_levels, STRONG_SURPRISE))),
             severe=int(np.sum(surprise >= severe_levels)),
             causes=Counter(causes),
-            examples={cause: (scores[place], reason(place)) for cause, place in first_places.items()},
+            examples={cause: (scores[place], sentences[place]) for cause, place in first_places.items()},
             worst=worst,
             slices=self._slice_counts(scored.values, rows),
         )
@@ -152,7 +151,7 @@ class BatchJudge:
             name: cells.read_text(name, batch[name].slice(row, 1))[0].as_py() for name in self.key_columns
         }
         return {
-            name: REDACTED if name in self.redact else wording.shortened("null" if text is None else text)
+            name: self.privacy.shown(name, wording.shortened("null" if text is None else text))
             for name, text in texts.items()
         }
 
@@ -160,7 +159,7 @@ class BatchJudge:
         counts = {}
         for index in self.model.schema.where(Kind.CATEGORY):
             field = self.model.schema.fields[index]
-            if field.column not in self.redact:
+            if not self.privacy.hides(field.column):
                 size = min(field.known_codes, MOST_SLICE_VALUES)
                 codes = np.fmin(values[index], size).astype(int)
                 counts[index] = np.array(

@@ -1,0 +1,10 @@
+from . import cells as cells
+from . import wording as wording
+from .inference import column_roles as column_roles
+from .names import require_columns as require_columns
+from .privacy import REDACTED as REDACTED
+from .privacy import Privacy as Privacy
+from .privacy import digest as digest
+from .privacy import rounded as rounded
+from .roles import ColumnType as ColumnType
+from .roles import Role as Role
