@@ -11,7 +11,8 @@ from dq_core.errors import ConfigError
 from dq_core.metrics.analyzers import counts, frequencies, statistics, tables
 from dq_core.metrics.analyzers.base import Analyzer
 from dq_core.metrics.checks import MetricCheck
-from dq_core.metrics.strategies import auto, holt_winters, limits, normal
+from dq_core.metrics.strategies import holt_winters, limits, normal
+from dq_core.metrics.strategies.auto import strategy as auto
 from dq_core.metrics.strategies.protocol import Strategy
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
 
@@ -13,7 +14,7 @@ from dq_core.metrics.analyzers.base import Unit
 from dq_core.metrics.checks import require_strategy
 from dq_core.metrics.sentences import describe
 from dq_core.metrics.strategies.auto import AutoStrategy
-from dq_core.metrics.strategies.protocol import OPEN, History, Judgement, Strategy
+from dq_core.metrics.strategies.protocol import OPEN, History, Judgement, Judgements, Strategy
 
 
 def judge(strategy: Strategy, value: float, time: datetime, history: History) -> Judgement:
@@ -28,7 +29,32 @@ def judge(strategy: Strategy, value: float, time: datetime, history: History) ->
     )
     if math.isnan(value) or (math.isinf(value) and found.status == "not_evaluated"):
         return Judgement("anomaly", expected, lower, upper, "It is not a finite number.")
-    return Judgement(found.status, expected, lower, upper, found.note)
+    return Judgement(found.status, expected, lower, upper, found.note, found.new_level)
+
+
+def judge_each(
+    strategy: Strategy, series: History, start: int = 0, rows: np.ndarray | None = None
+) -> Judgements:
+    """What :func:`judge` says of each point from ``start`` on, had they been checked one after another.
+
+    Args:
+        series: The history and the new points together. Its ``failed`` is read before ``start`` only.
+        rows: How many rows stand behind each point of the series; NaN where that is not known.
+    """
+    found, lookback = Judgements.blank(len(series) - start), getattr(strategy, "lookback", None)
+    failed = np.zeros(len(series), bool) if series.failed is None else series.failed.copy()
+    usable = np.flatnonzero(~np.isnan(series.values))
+    known = replace(series, failed=failed)
+    for point in range(start, len(series)):
+        stop = usable.searchsorted(point)
+        while stop and series.times[usable[stop - 1]] == series.times[point]:
+            stop -= 1
+        history = known[usable[0 if lookback is None else max(stop - lookback, 0) : stop]]
+        size = None if rows is None or np.isnan(rows[point]) else int(rows[point])
+        value, time = float(series.values[point]), series.times[point].item()
+        found[point - start] = each = judge(strategy, value, time, replace(history, rows=size))
+        failed[point] = each.status == "anomaly" and not series.accepted[point]
+    return found
 
 
 def backtest(
@@ -37,6 +63,8 @@ def backtest(
     strategy: Strategy | None = None,
     *,
     unit: Unit = "number",
+    rows: Iterable[float | None] | None = None,
+    accepted: Iterable[bool] | None = None,
 ) -> pd.DataFrame:
     """What a strategy would have said of each point, from the earlier points alone.
 
@@ -45,6 +73,8 @@ def backtest(
         values: None is a run without a value, and is not judged. NaN is an anomaly.
         strategy: :class:`AutoStrategy` by default.
         unit: "count" or "share", if the values are.
+        rows: How many rows stand behind each value, for the sampling noise of a share.
+        accepted: True for each value that a person has accepted.
 
     Returns:
         A row per point, in the order given: time, value, expected, lower, upper, status and message.
@@ -67,22 +97,33 @@ def backtest(
 
     clock = moments.tz_localize(None).to_numpy("datetime64[us]")
     order = np.argsort(moments, kind="stable")
-    order = order[~np.isnan(numbers[order])]
-    history = History(clock[order], numbers[order], np.zeros(len(order), bool), unit)
-    lookback = getattr(strategy, "lookback", None)
+    order, usable = order[~np.array(missing, bool)[order]], order[~np.isnan(numbers[order])]
+    series = History(clock[order], numbers[order], _flags(accepted, len(given))[order], unit)
+    sizes = None if rows is None else _one_each("rows", rows, len(given), float)[order]
+    judged = dict(zip(order.tolist(), judge_each(strategy, series, rows=sizes), strict=True))
 
     def row(point: int, earlier: int) -> dict[str, Any]:
         if missing[point]:
             return {"status": "not_evaluated", "message": "There is no value."}
-        value, start = float(numbers[point]), 0 if lookback is None else max(earlier - lookback, 0)
-        found = judge(strategy, value, clock[point].item(), history[start:earlier])
-        return vars(found) | {"message": describe("The value", value, found, earlier)}
+        found = judged[point]
+        return vars(found) | {"message": describe("The value", numbers[point], found, earlier)}
 
-    rows = [row(*each) for each in enumerate(moments[order].searchsorted(moments).tolist())]
-    table = pd.DataFrame(rows, index, ["time", "value", "expected", "lower", "upper", "status", "message"])
+    lines = [row(*each) for each in enumerate(moments[usable].searchsorted(moments).tolist())]
+    table = pd.DataFrame(lines, index, ["time", "value", "expected", "lower", "upper", "status", "message"])
     return table.assign(time=moments, value=numbers).astype(
         dict.fromkeys(["expected", "lower", "upper"], float)
     )
+
+
+def _flags(given: Iterable[bool] | None, count: int) -> np.ndarray:
+    return np.zeros(count, bool) if given is None else _one_each("accepted", given, count, bool)
+
+
+def _one_each(name: str, given: Iterable[Any], count: int, dtype: type) -> np.ndarray:
+    entries: np.ndarray = np.array(list(given), dtype)
+    if len(entries) != count:
+        raise DataError(f"There are {count:,} values, and {name} has {len(entries):,}. Give one a point.")
+    return entries
 
 
 def _as_times(times: Iterable[Any]) -> pd.DatetimeIndex:

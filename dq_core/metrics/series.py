@@ -88,7 +88,9 @@ class Comparison:
         length = min(limit for limit in (len(usable), window, self.check.depth) if limit is not None)
         rows = self.metric.groups.get(group, self.metric).rows
         times = self._wall_clock(points["time"][used])
-        history = History(times, points["value"][used], points["accepted"][used], analyzer.unit, rows)
+        accepted = points["accepted"][used]
+        failed = (points["status"][used] == "anomaly") & ~accepted
+        history = History(times, points["value"][used], accepted, analyzer.unit, rows, failed)
         try:
             found = judge(self.check.strategy, value, self.time.replace(tzinfo=None), history)
         except Exception as error:  # a user's strategy must not take the other checks down

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
@@ -29,6 +30,7 @@ class History:
         accepted: True where a person has said that the value was right.
         unit: What kind of number this is, if known.
         rows: How many rows stand behind the value being judged, if known.
+        failed: True where a value was flagged and nobody has accepted it. None if that is not known.
     """
 
     times: np.ndarray
@@ -36,13 +38,15 @@ class History:
     accepted: np.ndarray
     unit: Unit = "number"
     rows: int | None = None
+    failed: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, points: slice | np.ndarray) -> History:
-        return replace(
-            self, times=self.times[points], values=self.values[points], accepted=self.accepted[points]
+        failed = None if self.failed is None else self.failed[points]
+        return History(
+            self.times[points], self.values[points], self.accepted[points], self.unit, self.rows, failed
         )
 
     def finite(self) -> History:
@@ -51,13 +55,17 @@ class History:
 
 @dataclass(frozen=True)
 class Judgement:
-    """A strategy's answer. A bound of None is open. ``note`` is added to the verdict's sentence."""
+    """A strategy's answer. A bound of None is open. ``note`` is added to the verdict's sentence.
+
+    ``new_level`` says that the value passes because a change has lasted, and not because it was undone.
+    """
 
     status: Literal["ok", "anomaly", "not_evaluated"]
     expected: float | None = None
     lower: float | None = None
     upper: float | None = None
     note: str = ""
+    new_level: bool = False
 
     @classmethod
     def within(
@@ -69,6 +77,48 @@ class Judgement:
     @classmethod
     def warming_up(cls, have: int, need: int) -> Judgement:
         return cls("not_evaluated", note=f"Warming up, {have} of {need} points.")
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """A strategy's answers for consecutive points, as an array for each field of :class:`Judgement`.
+
+    A bound that is open, or a number that is not known, is NaN.
+    """
+
+    status: np.ndarray
+    expected: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    note: np.ndarray
+    new_level: np.ndarray
+
+    @classmethod
+    def blank(cls, count: int) -> Judgements:
+        import numpy as np
+
+        expected, lower, upper = np.full((3, count), np.nan)
+        status, note = np.full(count, "not_evaluated", object), np.full(count, "", object)
+        return cls(status, expected, lower, upper, note, np.zeros(count, bool))
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def __iter__(self) -> Iterator[Judgement]:
+        return (self[point] for point in range(len(self)))
+
+    def __getitem__(self, point: int) -> Judgement:
+        expected, lower, upper = (
+            float(numbers[point]) if abs(numbers[point]) < OPEN / 2 else None
+            for numbers in (self.expected, self.lower, self.upper)
+        )
+        return Judgement(
+            self.status[point], expected, lower, upper, self.note[point], bool(self.new_level[point])
+        )
+
+    def __setitem__(self, point: int, judgement: Judgement) -> None:
+        for name, answer in vars(judgement).items():
+            getattr(self, name)[point] = math.nan if answer is None else answer
 
 
 @runtime_checkable

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dq_core.metrics.strategies.forecasts import median, quantile
+from dq_core.metrics.strategies.auto.forecasts import median, quantile
 
 DEVIATIONS = 3.3
 SPELL = 14  # the latest points, whose noise counts extra

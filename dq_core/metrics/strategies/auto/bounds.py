@@ -4,12 +4,12 @@ import math
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from dq_core.metrics.strategies.auto import AutoStrategy
-from dq_core.metrics.strategies.bands import Band, bands
-from dq_core.metrics.strategies.forecasts import Calendar, quantile
+from dq_core.metrics.strategies.auto.bands import Band, bands
+from dq_core.metrics.strategies.auto.forecasts import Calendar, quantile
 from dq_core.metrics.strategies.protocol import OPEN, History, Judgement
 
 FEWEST_POINTS = 3  # from here on, gross changes are caught
@@ -17,7 +17,7 @@ ENOUGH_POINTS = 7
 TRIVIAL = 0.01
 
 
-def judge(options: AutoStrategy, value: float, time: datetime, history: History) -> Judgement:
+def judge(options: Any, value: float, time: datetime, history: History) -> Judgement:
     history = history.finite()
     if len(history) < FEWEST_POINTS:
         return Judgement.warming_up(len(history), ENOUGH_POINTS)
@@ -38,9 +38,7 @@ def judge(options: AutoStrategy, value: float, time: datetime, history: History)
     return found
 
 
-def _bounds(
-    options: AutoStrategy, band: Band, history: History, calendar: Calendar
-) -> tuple[float, float, float]:
+def _bounds(options: Any, band: Band, history: History, calendar: Calendar) -> tuple[float, float, float]:
     """The expected value and its bounds, after the options and what the kind of number implies."""
     values, unit = history.values, history.unit
     counts = unit == "count" or (unit == "number" and values.min() >= 0 and not (values % 1).any())

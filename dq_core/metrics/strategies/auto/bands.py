@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from dq_core.metrics.strategies import noise
-from dq_core.metrics.strategies.forecasts import Calendar, best_forecast, median, quantile
+from dq_core.metrics.strategies.auto import noise
+from dq_core.metrics.strategies.auto.forecasts import Calendar, best_forecast, median, quantile
 from dq_core.metrics.strategies.protocol import History
 
 ERRORS = 200  # the noise comes from this many of the latest errors, or two weeks of them
