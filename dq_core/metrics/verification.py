@@ -63,18 +63,13 @@ def verify_many(
 
     A list is judged oldest first. A generator is judged as it comes, with one frame in memory at a time.
     """
-    run = _Run(checks, repository, decisions, redact)
+    verifier = Verifier(checks, repository=repository, decisions=decisions)
     numbered: Iterable[tuple[int, tuple[ResultKey, Any]]] = enumerate(batches)
     if isinstance(batches, Sequence):
         numbered = sorted(numbered, key=lambda batch: _checked_key(batch[1][0]).time.timestamp())
-    results = {}
-    for position, (key, frame) in numbered:
-        with run.ledgers.afresh(_checked_key(key)):
-            expanded = run.expand(frame, key)
-            analyzers = [check.analyzer for each in expanded for check in each]
-            results[position] = run.judge(key, expanded, measure(frame, analyzers, now=key.time))
+    results = {position: verifier.verify(key, frame, redact) for position, (key, frame) in numbered}
     if save:
-        run.ledgers.save()
+        verifier.save()
     return [results[position] for position in sorted(results)]
 
 
@@ -96,29 +91,18 @@ def fill_history(
     period; periods without rows get none. Returns their results, oldest first.
     """
     periods = Periods(date_column, every, timezone)
-    run = _Run(
-        [MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks],
-        repository,
-        decisions,
-        redact,
-    )
-    expanded = run.expand(frame, None)
-    measured = measure_periods(frame, [check.analyzer for each in expanded for check in each], periods)
-    results = []
-    for time, metrics in measured.items():
-        with run.ledgers.afresh(key := ResultKey(time, tags)):
-            results.append(run.judge(key, expanded, metrics))
-    run.ledgers.save()
+    checks = [MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks]
+    verifier = Verifier(checks, repository=repository, decisions=decisions)
+    results = verifier.fill(frame, periods, tags, redact)
+    verifier.save()
     return results
 
 
-class _Run:
+class Verifier:
+    """Judges batches one after another, each with those before it, and stores them in one commit."""
+
     def __init__(
-        self,
-        checks: Iterable[Check],
-        repository: Repository,
-        decisions: Decisions | None,
-        redact: Collection[str],
+        self, checks: Iterable[Check], *, repository: Repository, decisions: Decisions | None = None
     ) -> None:
         self.checks = [checks] if isinstance(checks, Check) else list(checks)
         for check in self.checks:
@@ -127,12 +111,34 @@ class _Run:
         if not self.checks:
             raise ConfigError("There are no checks. Give some, or [SuggestedChecks()].")
         self.ledgers = Ledgers(repository, decisions)
-        self.redact = names(redact)  # type: ignore[arg-type]
+        self.redact: tuple[str, ...] = ()
         depths = [
             each.depth if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
         ]
         # A few to spare, for the key itself and for points that are excluded or have no value.
         self._batches = None if None in depths else max(filter(None, depths)) + 20
+
+    def verify(self, key: ResultKey, frame: Any, redact: Collection[str] = ()) -> VerificationResult:
+        self.redact = names(redact)  # type: ignore[arg-type]
+        with self.ledgers.afresh(_checked_key(key)):
+            expanded = self.expand(frame, key)
+            analyzers = [check.analyzer for each in expanded for check in each]
+            return self.judge(key, expanded, measure(frame, analyzers, now=key.time))
+
+    def fill(
+        self, frame: Any, periods: Periods, tags: Mapping[str, str] | None, redact: Collection[str] = ()
+    ) -> list[VerificationResult]:
+        self.redact = names(redact)  # type: ignore[arg-type]
+        expanded = self.expand(frame, None)
+        measured = measure_periods(frame, [check.analyzer for each in expanded for check in each], periods)
+        results = []
+        for time, metrics in measured.items():
+            with self.ledgers.afresh(key := ResultKey(time, tags)):
+                results.append(self.judge(key, expanded, metrics))
+        return results
+
+    def save(self) -> None:
+        self.ledgers.save()
 
     def expand(self, frame: Any, key: ResultKey | None) -> list[list[MetricCheck]]:
         """The plain checks that each check stands for."""
