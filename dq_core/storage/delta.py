@@ -1,11 +1,11 @@
-"""An append-only Delta table that many processes can share. Every store's table is one of these."""
+"""A Delta table that many processes can share. Every store's table is one of these."""
 
 import logging
 import os
 import re
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,36 +13,46 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 import tenacity
-from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, write_deltalake
+from deltalake import (
+    CommitProperties,
+    DeltaTable,
+    PostCommitHookProperties,
+    Schema,
+    WriterProperties,
+    write_deltalake,
+)
 from deltalake.exceptions import CommitFailedError, TableNotFoundError
 
 from dq_core.errors import DQError, StoreError
 
-FORMAT_VERSION = 1
-
 Rows: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
+_Plan: TypeAlias = Callable[[DeltaTable | None], tuple[str | None, Rows]]
 
 _FORMAT_PROPERTY = "dq.format"
+_RETENTIONS = ("delta.logRetentionDuration", "delta.deletedFileRetentionDuration")
 _PROPERTIES = {
-    _FORMAT_PROPERTY: str(FORMAT_VERSION),
-    # Every read lists the log and replays its removals, so a burst of writes must not pile them up.
-    # They are only dropped when the table is compacted.
-    "delta.logRetentionDuration": "interval 20 seconds",
-    "delta.deletedFileRetentionDuration": "interval 20 seconds",
+    # How long a reader may hold a snapshot. Every read lists the log and replays its removals, so not days.
+    **dict.fromkeys(_RETENTIONS, "interval 2 hours"),
+    "delta.dataSkippingNumIndexedCols": "-1",  # compaction needs the range of write_id, the last column
 }
+_FIRST_RETENTION = "interval 20 seconds"  # tables that still have it get the one above
 # The object store's own defaults keep trying an unreachable server for minutes.
 _REMOTE_OPTIONS = {"max_retries": "3", "retry_timeout": "20s"}
 _COMMIT = CommitProperties(max_commit_retries=100)
+_COMMIT_IF_UNCHANGED = CommitProperties(max_commit_retries=0)
 _NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
-_FILE_BYTES = 1 << 20  # compaction leaves larger files alone, so its cost does not grow with the table
+# A read of one key decodes a row group or two of each file, and skips the others by their statistics.
+_FILES = WriterProperties(compression="ZSTD", max_row_group_size=8192)
+_SMALL_FILE_BYTES = 1 << 18
 _MOST_SMALL_FILES = 16
-_STALLED_SECONDS = 10  # well within the retention
+_MOST_COMPACTED_BYTES = 1 << 24  # so that the time and memory of a compaction do not grow with the table
+_STALLED_SECONDS = 3600  # well within the retention
 
 _logger = logging.getLogger(__name__)
 _retry_races = tenacity.retry(
     retry=tenacity.retry_if_exception_type(CommitFailedError),
     wait=tenacity.wait_random_exponential(multiplier=0.05, max=2),
-    stop=tenacity.stop_after_attempt(20),
+    stop=tenacity.stop_after_attempt(40),
     reraise=True,
 )
 
@@ -55,10 +65,16 @@ def literal(value: str | int | datetime) -> str:
 
 
 class DeltaLog:
-    """Rows are only ever appended, so writers never conflict; readers let the last row win.
+    """Writers that append never conflict; readers let the last row win.
 
     Each row carries a ``write_id``. It starts with the table version that its writer saw, so a write
     sorts after every write that had finished before it began, whatever the machines' clocks say.
+    The rows of one write have no order.
+
+    Args:
+        format_version: A table of a newer format is refused. One of an older format reads as if the
+            columns that it lacks were null, and gains them and this format with the next write.
+        key: The columns that reads filter by. Files are sorted by them, so that such reads stay quick.
     """
 
     def __init__(
@@ -66,34 +82,58 @@ class DeltaLog:
         location: str | os.PathLike[str],
         schema: pa.Schema,
         storage_options: Mapping[str, str] | None = None,
+        *,
+        format_version: int = 1,
+        key: Sequence[str] = (),
     ) -> None:
         location = os.fspath(location)
         self._remote = "://" in location
         self.location = location if self._remote else str(Path(location).expanduser().absolute())
+        self._given = schema
         self._schema = schema.append(pa.field("write_id", pa.string()))
         self._options = _options(location, storage_options)
+        self._format = format_version
+        self._key = key
 
     def append(self, rows: Rows) -> None:
         """Add all of the rows in one commit, or none of them."""
         if len(rows):
-            self._write(rows, None)
+            self._write(lambda _: (None, rows), _COMMIT)
 
     def replace(self, where: str, rows: Rows) -> None:
         """Put these rows, which must match ``where``, in place of all that do, in one commit."""
-        self._write(rows, where)
+        self._write(lambda _: (where, rows), _COMMIT)
+
+    def update(self, where: str, change: Callable[[pa.Table], tuple[str | None, Rows]]) -> str | None:
+        """Read and write as one transaction, and give the ``write_id``, or None if there were no rows.
+
+        ``change`` gets the rows that match, and gives a condition and the rows to put in place of
+        those that meet it; or None and rows to append. It is called again if another writer was first.
+        """
+        return self._write(
+            lambda table: change(self._scan(table, where, self._schema.names)), _COMMIT_IF_UNCHANGED
+        )
 
     def read(
         self, where: str | None = None, columns: Sequence[str] | None = None, *, ordered: bool = True
     ) -> pa.Table:
         """The rows that match, oldest write first, with their ``write_id`` unless ``ordered`` is off."""
         names = list(dict.fromkeys([*(columns or self._schema.names), *(["write_id"] if ordered else [])]))
-        schema = pa.schema([self._schema.field(name) for name in names])
+        with _explained("read", self.location):
+            rows = self._scan(self._open(), where, names)
+        return rows.sort_by("write_id") if ordered else rows
+
+    def revision(self) -> str | None:
+        """Text that changes with every commit, and costs less than a read. None if there is no table."""
         with _explained("read", self.location):
             table = self._open()
-            if table is None:
-                return schema.empty_table()
-            rows = pa.table(table.scan(columns=names, predicate=where)).cast(schema)
-        return rows.sort_by("write_id") if ordered else rows
+            return table and f"{table.metadata().id}@{table.version()}"
+
+    def stored_format(self) -> int | None:
+        """None if there is no table."""
+        with _explained("read", self.location):
+            table = self._open()
+            return table and int(table.metadata().configuration[_FORMAT_PROPERTY])
 
     def delete(self, where: str) -> int:
         """Remove the rows that match, and say how many there were."""
@@ -106,43 +146,83 @@ class DeltaLog:
         with _explained("write", self.location):
             return attempt()
 
-    def _write(self, rows: Rows, replacing: str | None) -> None:
-        given = self._schema.remove(len(self._schema) - 1)
-        new = rows.select(given.names) if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, given)
+    def _scan(self, table: DeltaTable | None, where: str | None, names: Sequence[str]) -> pa.Table:
+        schema = pa.schema([self._schema.field(name) for name in names])
+        if table is None:
+            return schema.empty_table()
+        stored = _columns(table)
+        present = [name for name in names if name in stored] or ["write_id"]
+        rows = pa.table(table.scan(columns=present, predicate=where))
+        columns = [rows[name] if name in stored else pa.nulls(len(rows)) for name in names]
+        return pa.table(columns, names=list(names)).cast(schema)
+
+    def _write(self, plan: _Plan, commit: CommitProperties) -> str | None:
         with _explained("write", self.location):
-            table = self._commit(new, replacing)
+            written = self._commit(plan, commit)
+        if written is None:
+            return None
+        table, write_id = written
         try:
             self._tidy(table)
         except Exception as error:  # the rows are safe, and the next write tries again
             _logger.info("Did not compact %s: %s", self.location, error)
+        return write_id
 
     @_retry_races
-    def _commit(self, rows: pa.Table, replacing: str | None) -> DeltaTable:
+    def _commit(self, plan: _Plan, commit: CommitProperties) -> tuple[DeltaTable, str] | None:
         started = time.time()
-        table = self._open() or self._create()
+        table = self._open()
+        replacing, given = plan(table)
+        if replacing is None and not len(given):
+            return None
+        if table is None:
+            table = self._create()
+            if table.version() > 0:  # the plan saw no rows, and now there may be some
+                return self._commit(plan, commit)
         seen = table.version()
         write_id = f"{seen:012d}-{uuid.uuid4().hex}"
-        rows = rows.append_column("write_id", pa.repeat(write_id, len(rows))).cast(self._schema)
-        mode: Any = "overwrite" if replacing else "append"
+        rows = given if isinstance(given, pa.Table) else pa.Table.from_pylist(given, self._given)
+        rows = rows.select(self._given.names).append_column("write_id", pa.repeat(write_id, len(rows)))
         try:
-            write_deltalake(
-                table,
-                rows,
-                mode=mode,
-                predicate=replacing,
-                commit_properties=_COMMIT,
-                post_commithook_properties=_NO_CHECKPOINT,
-            )
+            self._upgrade(table, commit)
+            self._put(table, rows.cast(self._schema), replacing, commit)
             if time.time() - started > _STALLED_SECONDS:
                 raise CommitFailedError("its version may have been dropped from the log meanwhile")
         except Exception as error:
             # A commit can land without being acknowledged; writing it again would double it.
-            if len(self.read(f"write_id = {literal(write_id)}", ["write_id"])):
-                return table
+            if self._landed(write_id):
+                return table, write_id
             if (self._open() or table).version() > seen:  # overtaken, which delta-rs reports in many ways
                 raise CommitFailedError(str(error)) from error
             raise
-        return table
+        return table, write_id
+
+    def _landed(self, write_id: str) -> bool:
+        return len(self.read(f"write_id = {literal(write_id)}", ["write_id"])) > 0
+
+    def _put(
+        self, table: DeltaTable, rows: pa.Table, replacing: str | None, commit: CommitProperties
+    ) -> None:
+        mode: Any = "overwrite" if replacing else "append"
+        write_deltalake(
+            table,
+            rows.sort_by([(name, "ascending") for name in self._key]) if self._key else rows,
+            mode=mode,
+            predicate=replacing,
+            writer_properties=_FILES,
+            commit_properties=commit,
+            post_commithook_properties=_NO_CHECKPOINT,
+        )
+
+    def _upgrade(self, table: DeltaTable, commit: CommitProperties) -> None:
+        stored = table.metadata().configuration
+        how: Any = {"commit_properties": commit, "post_commithook_properties": _NO_CHECKPOINT}
+        if lacking := [field for field in self._schema if field.name not in _columns(table)]:
+            table.alter.add_columns(Schema.from_arrow(pa.schema(lacking)).fields, **how)
+        changed = {name: _PROPERTIES[name] for name in _RETENTIONS if stored.get(name) == _FIRST_RETENTION}
+        if changed or int(stored[_FORMAT_PROPERTY]) < self._format:
+            changed[_FORMAT_PROPERTY] = str(self._format)
+            table.alter.set_table_properties(changed, raise_if_not_exists=False, **how)
 
     def _open(self) -> DeltaTable | None:
         _refuse_unsupported(self.location)
@@ -153,12 +233,13 @@ class DeltaLog:
         except TableNotFoundError:
             return None
         version = table.metadata().configuration.get(_FORMAT_PROPERTY)
-        if version is not None and int(version) > FORMAT_VERSION:
+        if version is not None and int(version) > self._format:
             raise StoreError(
                 f"The table at {self.location} has format {version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade dagster-dq."
+                f"{self._format}. Upgrade dagster-dq."
             )
-        if version is None or not set(self._schema.names) <= {field.name for field in table.schema().fields}:
+        ours, stored = set(self._schema.names), _columns(table)
+        if version is None or not (ours <= stored or (int(version) < self._format and stored < ours)):
             raise StoreError(
                 f"The Delta table at {self.location} holds something else. "
                 "Give each store a location of its own."
@@ -170,9 +251,9 @@ class DeltaLog:
             return DeltaTable.create(
                 self.location,
                 self._schema,
-                configuration=_PROPERTIES,
+                configuration={_FORMAT_PROPERTY: str(self._format), **_PROPERTIES},
                 storage_options=self._options,
-                commit_properties=CommitProperties(max_commit_retries=0),
+                commit_properties=_COMMIT_IF_UNCHANGED,
                 raise_if_key_not_exists=False,
             )
         except Exception:
@@ -180,16 +261,37 @@ class DeltaLog:
                 return table
             raise
 
-    @staticmethod
-    def _tidy(table: DeltaTable) -> None:
-        sizes = table.get_add_actions()["size_bytes"].to_pylist()
-        if sum(size < _FILE_BYTES / 2 for size in sizes) <= _MOST_SMALL_FILES:
+    def _tidy(self, table: DeltaTable) -> None:
+        """Rewrite the newest writes as one sorted file."""
+        if not (files := _to_compact(table)):
             return
         # Vacuum before the checkpoint, which forgets the files that earlier compactions replaced.
         table.vacuum(dry_run=False, post_commithook_properties=_NO_CHECKPOINT)
-        table.optimize.compact(target_size=_FILE_BYTES, post_commithook_properties=_NO_CHECKPOINT)
+        first, last = min(file["min.write_id"] for file in files), files[0]["max.write_id"]
+        span = f"write_id >= {literal(first)} AND write_id <= {literal(last)}"
+        self._put(table, self._scan(table, span, self._schema.names), span, _COMMIT)
         table.create_checkpoint()
         table.cleanup_metadata()
+
+
+def _to_compact(table: DeltaTable) -> list[dict[str, Any]]:
+    """The newest files. A large one joins once those after it are half its size, which is seldom."""
+    files = pa.table(table.get_add_actions(flatten=True)).select(
+        ["size_bytes", "min.write_id", "max.write_id"]
+    )
+    chosen, total = [], 0
+    for file in files.drop_null().sort_by([("max.write_id", "descending")]).to_pylist():
+        size = file["size_bytes"]
+        if (chosen and size > max(_SMALL_FILE_BYTES, 2 * total)) or total + size > _MOST_COMPACTED_BYTES:
+            break
+        chosen.append(file)
+        total += size
+    is_due = len(chosen) > _MOST_SMALL_FILES or (len(chosen) > 2 and total > _MOST_COMPACTED_BYTES / 2)
+    return chosen if is_due else []
+
+
+def _columns(table: DeltaTable) -> set[str]:
+    return {field.name for field in table.schema().fields}
 
 
 def read_table(location: str, storage_options: Mapping[str, str] | None = None) -> pa.Table:
@@ -223,9 +325,24 @@ def _options(location: str, given: Mapping[str, str] | None) -> dict[str, str] |
 
 
 @contextmanager
-def _explained(action: str, location: str) -> Iterator[None]:
+def fork_explained() -> Iterator[None]:
+    """delta-rs panics in a forked process, with an exception that has no importable class."""
     try:
         yield
+    except BaseException as error:
+        if "Forked process detected" not in str(error):
+            raise
+        raise StoreError(
+            "This process was forked from one that had used a Delta table, and delta-rs cannot work in it. "
+            'Start processes with multiprocessing.get_context("spawn") or "forkserver".'
+        ) from None
+
+
+@contextmanager
+def _explained(action: str, location: str) -> Iterator[None]:
+    try:
+        with fork_explained():
+            yield
     except DQError:
         raise
     except Exception as error:  # delta-rs raises OSError, its own errors and bare Exception

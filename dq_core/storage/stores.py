@@ -39,6 +39,7 @@ class Stores:
     batches_table: str
     models_location: str
     storage_options: dict[str, str] = field(repr=False, hash=False)
+    results_table: str
 
     def __init__(
         self,
@@ -49,6 +50,7 @@ class Stores:
         batches_table: Location | None = None,
         models_location: Location | None = None,
         storage_options: Mapping[str, str] | None = None,
+        results_table: Location | None = None,
     ) -> None:
         home = _absolute(home or os.environ.get("DQ_HOME") or _default_home())
 
@@ -58,12 +60,17 @@ class Stores:
                 return f"{home}/{location or folder}"
             return _absolute(location)
 
+        batches = locate(batches_table, "DQ_BATCHES_TABLE", "batches")
+        # Whoever placed the batch log, as on a shared store, wants its successor there too.
+        beside_batches = f"{home}/results" if batches == f"{home}/batches" else f"{batches}_results"
+        results = results_table or os.environ.get("DQ_RESULTS_TABLE") or beside_batches
         vars(self).update(
             home=home,
             mlflow_uri=mlflow_uri or os.environ.get("DQ_MLFLOW_URI") or _embedded_mlflow(home),
             registry_table=locate(registry_table, "DQ_REGISTRY_TABLE", "registry"),
             metrics_table=locate(metrics_table, "DQ_METRICS_TABLE", "metrics"),
-            batches_table=locate(batches_table, "DQ_BATCHES_TABLE", "batches"),
+            batches_table=batches,
+            results_table=locate(results, "DQ_RESULTS_TABLE", "results"),
             models_location=locate(models_location, "DQ_MODELS_LOCATION", "models"),
             storage_options=dict(storage_options or _options_from_environment()),
         )
@@ -99,6 +106,13 @@ def _default_home() -> str:
 
 def _absolute(location: Location) -> str:
     text = os.fspath(location)
+    if text.startswith("dbfs:"):
+        raise ConfigError(
+            f"Cannot keep a store at {text}: only Databricks' own tools read dbfs: addresses. "
+            "Give the URL of the storage behind it, such as s3://bucket/dq or abfss://..."
+        )
+    if found := re.match(r"([a-z][a-z0-9+]+):/(?!/)", text):  # what pathlib makes of a URL
+        raise ConfigError(f"{text} is neither a folder nor a URL. Write {found[1]}://..., as text.")
     if text.startswith("file://"):
         from urllib.request import url2pathname
 

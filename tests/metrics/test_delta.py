@@ -163,7 +163,7 @@ def test_a_path_that_delta_cannot_take_is_refused(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(delta._PROPERTIES, "dq.format", "2")
+        patch.setitem(delta._PROPERTIES, "dq.format", "99")
         judge(dq.DeltaRepository(tmp_path), 0, 1)
     with pytest.raises(dq.StoreError, match="Upgrade"):
         dq.DeltaRepository(tmp_path).load()

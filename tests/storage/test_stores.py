@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +46,17 @@ def test_secrets_are_not_shown(monkeypatch):
     with pytest.raises(ConfigError, match="JSON object") as refusal:
         Stores()
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_results_table_follows_a_batch_log_that_was_placed(dq_home, monkeypatch):
+    assert Stores().results_table == f"{dq_home}/results"
+    assert Stores(batches_table="s3://bucket/log").results_table == "s3://bucket/log_results"
+    monkeypatch.setenv("DQ_RESULTS_TABLE", "main.dq.results")
+    assert Stores(batches_table="s3://bucket/log").results_table == f"{dq_home}/main.dq.results"
+
+
+@pytest.mark.parametrize("setting", ["home", "metrics_table", "models_location"])
+@pytest.mark.parametrize("location", ["dbfs:/mnt/dq", "dbfs:///mnt/dq", Path("s3://bucket/dq")])
+def test_an_address_is_never_taken_for_a_relative_folder(setting, location):
+    with pytest.raises(ConfigError, match="s3://"):
+        Stores(**{setting: location})
