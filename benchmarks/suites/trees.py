@@ -32,7 +32,7 @@ def figures() -> Iterator[Figure]:
     )
 
     shap_per_row = seconds(lambda: recipe.explainer.shap_values(matrix[:100], check_additivity=False)) / 100
-    for rows, target in ((1, None), (20, 5), (500, None), (5_000, 40)):
+    for rows, target in ((1, None), (20, 25), (500, None), (5_000, 100)):
         ours = seconds(partial(forest.shap, inputs[:, :rows]))
         yield speed_up(
             f"kernel: TreeSHAP, {rows:,} rows", ours=ours, baseline=shap_per_row * rows, at_least=target

@@ -1,6 +1,7 @@
 """What the kernels need from Numba: a cache that may fail, and explicit SIMD vectors.
 
 The vectors are LLVM's generic ones, which it lowers to NEON, SSE or AVX as the machine allows.
+Every private name of Numba that we use is here: the option ``_nrt``, and its cache's ``_load_overload``.
 """
 
 import operator
@@ -26,7 +27,9 @@ def kernel(*arguments: types.Type) -> Callable[[Callable], Callable]:
 
     def compiled(function: Callable) -> Callable:
         # Numba notices a change to a kernel's own file only, but kernels inline code from others.
-        sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+        sources = b"".join(
+            path.read_bytes() for path in sorted(Path(function.__code__.co_filename).parent.glob("*.py"))
+        )
         function.__qualname__ += f"_{zlib.crc32(sources):x}"
         try:
             return _cached(function, types.void(*arguments))
@@ -108,6 +111,22 @@ def repeat(_: Any, number: Any, lanes: Any) -> Any:
         return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), vector.lanes)(None))
 
     return vector(number, lanes), emit
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    """The sum of four lanes' products, rounded in the same way wherever it is inlined."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        low, high = (
+            [builder.shuffle_vector(each, each, ir.VectorType(ir.IntType(32), 2)(lanes)) for each in values]
+            for lanes in ([0, 1], [2, 3])
+        )
+        fused = ("contract",)
+        pair = builder.fadd(builder.fmul(*low), builder.fmul(*high, flags=fused), flags=fused)
+        return builder.fadd(*(builder.extract_element(pair, ir.IntType(32)(lane)) for lane in (0, 1)))
+
+    return left.dtype(left, right), emit
 
 
 def _define(operation: Callable, instruction: str, *flags: str) -> None:

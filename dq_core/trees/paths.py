@@ -4,6 +4,7 @@ import numpy as np
 
 from dq_core.trees.packing import LEAF, PackedTrees, starts
 
+UNBOUNDED = np.iinfo(np.int32).max
 NODE = np.dtype(
     [
         ("feature", np.int32),
@@ -66,7 +67,7 @@ class Paths:
         """Walk up from every split, applying the earlier splits on its feature."""
         nodes, feature, parent = self.nodes, self._trees.feature, self.nodes["parent"].astype(int)
         lowest, highest, range_share = nodes["lowest"], nodes["highest"], nodes["range_share"]
-        highest[:], range_share[:] = np.iinfo(np.int32).max, 1
+        highest[:], range_share[:] = UNBOUNDED, 1
         splits = child = self._trees.splits
         while (rising := parent[child] >= 0).any():
             splits, child = splits[rising], child[rising]

@@ -126,6 +126,12 @@ def test_results_do_not_depend_on_chunking_or_storing(bank, cut):
     np.testing.assert_array_equal(np.vstack([*map(restored.shap, chunks)]), bank.shap(inputs))
 
 
+def test_shap_values_of_several_blocks_equal_those_of_single_rows(bank):
+    inputs = sample(2, 6_000, 3).T
+    alone = [bank.shap(inputs[:, [row]])[0] for row in range(0, 6_000, 97)]
+    np.testing.assert_array_equal(bank.shap(inputs)[::97], alone)
+
+
 @pytest.mark.parametrize(
     ("name", "damage"),
     [

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 
 import dq_core
+from dq_core.trees.compiler import inlined
 
 PREDICT = """
 import sys
@@ -55,3 +58,9 @@ def test_nowhere_to_write_a_cache(install):
     (install / "dq_core/trees/__pycache__").touch()
     (install / "home").touch()
     assert predict_together(install) == ["compiled"]
+
+
+def test_numba_still_has_the_private_names_that_we_use():
+    assert callable(numba.njit(cache=True)(predict_together)._cache._load_overload)
+    with pytest.raises(numba.NumbaError, match=r"NRT|returning of array"):  # _nrt=False forbids allocation
+        inlined(lambda: np.empty(3))()
