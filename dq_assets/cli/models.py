@@ -90,10 +90,10 @@ def _train(
         run.location, stores, only=run.settings.columns, as_text=run.settings.exclude_columns or ()
     )
     with (
-        console.progress(f"Training {run.model_name} on {len(source.table):,} rows"),
+        console.progress(f"Training {run.model_name} on {source.row_count:,} rows"),
         stores.registry.training_run(run.model_name) as run_id,
     ):
-        model = dq_core.train(source.table, **asdict(run.settings))
+        model = dq_core.train(source.frame, **asdict(run.settings))
         return model, stores.registry.save(run.model_name, model, run_id=run_id, promote=promote)
 
 

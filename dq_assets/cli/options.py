@@ -117,14 +117,15 @@ class Reader:
         with console.progress(f"Reading {location}"):
             from dq_core import files
 
+            types = model.column_types if model else {}
             options = files.ReadOptions(
                 **self.options,
                 text_columns=[*self.text_columns, *as_text],
-                needed_columns=model.schema.columns if model else only,
-                redact=redact,
+                needed_columns=list(types) if model else only,
+                redact=[*redact, *(model.privacy().hidden if model else ())],
                 storage_options=stores.storage_options,
             )
-            source = files.read(location, options, model.schema.fields if model else ())
+            source = files.read(location, options, types)
         for note in source.notes:
             console.note(note)
         return source

@@ -2,12 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dq_core.storage.stores import Stores
 
 from . import console, options
+
+_CELLS_IN_MEMORY = 5_000_000  # a larger table is scored again as it is written, and never held
 
 
 @click.command()
@@ -48,8 +51,15 @@ def score(
     version = stores.registry.version(name, row_check.model_version)
     model = stores.registry.read(version)
     source = reader.read(file, stores, model, redact=row_check.redact or ())
-    with console.progress(f"Scoring {len(source.table):,} rows"):
-        scored, verdict = model.score_and_check(source.table, **row_check.arguments)
+    added: Any = model.scorer(row_check.threshold, available=source.columns)
+    with console.progress(f"Scoring {source.row_count:,} rows"):
+        if output and (
+            source.cells is not None or source.row_count * len(source.columns) <= _CELLS_IN_MEMORY
+        ):
+            scored, verdict = model.score_and_check(source.table, **row_check.arguments)
+            added = scored.select(added.schema.names)
+        else:
+            verdict = model.check(source.frame, **row_check.arguments)
     report = reports.rows(verdict)
     title = f"{name}: {Path(file).name} {'passed' if verdict.passed else 'failed'}"
     console.save_page(report, title, page)
@@ -57,8 +67,7 @@ def score(
 
     if output:
         with console.progress(f"Writing {output}"):
-            added = scored.select(model.scorer().schema.names)
-            files.write(source, added, output, keep=added["dq_is_anomaly"] if flagged_only else None)
+            files.write(source, added, output, keep="dq_is_anomaly" if flagged_only else None)
         written = verdict.flagged if flagged_only else verdict.rows
         report += reports.Report(reports.Text(f"Wrote {written:,} rows to {output}."))
     if as_json:

@@ -1,117 +1,177 @@
-"""CSV and its kin, as a table of text."""
+"""CSV and its kin, as a table of text. DuckDB finds the dialect and parses; here the table is cut out."""
 
-import codecs
-import csv
 import io
 import re
-import shutil
-from collections import Counter
-from dataclasses import dataclass
-from functools import reduce
-from itertools import islice, pairwise
+import tempfile
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
+from statistics import multimode
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from dq_core.errors import DataError, LimitError
 
+from .database import LONGEST_RECORD, connect
 from .options import MOST_COLUMNS, ReadOptions
 from .source import Source
 
-_DELIMITERS = "\t;|,"  # the comma loses ties, since it may be a decimal mark
-_HEAD_LINES = 200
+_DELIMITERS = "\t;|,"
+_HEAD = 200  # records
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 _TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt)\s*:?\s*$"
 
 
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    header: list[str]
-    first_line: int
-    last_line: int
-
-    @property
-    def is_spaced(self) -> bool:
-        return len(self.header) > 1 and all(name.startswith(" ") for name in self.header[1:])
-
-
 def read_delimited(path: Path, options: ReadOptions) -> Source:
-    try:
-        with _open_text(path, options) as file:
-            head = [line.lstrip("\ufeff") for line in islice(file, _HEAD_LINES)]
-        if head and head[0].count("\0") > len(head[0]) / 4:
-            raise UnicodeError
-        layout = _find_layout(head, options)
-        cells = _read_rows(path, layout, options)
-    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
-        if isinstance(error, UnicodeError):
-            raise DataError(
-                f"It is not {options.encoding} text. Give its --encoding, such as cp1252 or utf-16."
-            ) from error
-        raise DataError(f"It cannot be read as CSV: {error}. Look for a quote that is not closed.") from error
-
-    notes = [f"The header is taken from line {layout.first_line}."] if layout.first_line > 1 else []
-    rows, cells = len(cells), _without_padding(cells)
-    if len(cells) < rows:
-        notes.append(f"Rows without any value are left out: {rows - len(cells):,}.")
-    if _ends_with_total(cells):
-        cells = cells[:-1]
-        notes.append("The last row holds totals, and is left out.")
-    return Source(cells, cells, tuple(notes), layout.delimiter)
-
-
-def _open_text(path: Path, options: ReadOptions) -> io.TextIOWrapper:
-    return io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="")
-
-
-def _find_layout(head: list[str], options: ReadOptions) -> _Layout:
     skipped = (options.header_line or 1) - 1
-    longest = csv.field_size_limit()
-    lines = [line for line in head[skipped:] if len(line) < longest] or head[skipped : skipped + 1]
-    if not any(line.strip() for line in lines):
+    text = _text(path, options.encoding).split("\n", skipped)[skipped:] or [""]
+    if not text[0].strip():
         raise DataError("It is empty, without even a header. Check the export that wrote it.")
-    delimiter = options.delimiter or max(_DELIMITERS, key=lambda each: _regularity(lines, each))
-    if not options.delimiter and not _regularity(lines, delimiter):
-        delimiter = ","
-    width = _usual_width(lines, delimiter)[0]
-    most_filled = max(map(_filled, csv.reader(lines, delimiter=delimiter)))
+    delimiter, records = _parse(text[0], options.delimiter, skipped)
+    lines = _lines(text.pop(), records, skipped)
 
-    reader = csv.reader(head[skipped:], delimiter=delimiter)
-    first_line = skipped + 1
-    for record in reader:
-        # Titles, export details and group names above a table fill few of its columns.
-        if options.header_line or _filled(record) > 0.6 * min(width, most_filled):
-            break
-        first_line = skipped + reader.line_num + 1
-    if not options.header_line and _looks_like_data(record):
+    has_value = np.any([_is_filled(column) for column in records.columns], axis=0)
+    first = 0 if options.header_line else _header_position(records[:_HEAD])
+    header = [column[first].as_py() for column in records.columns if column[first].is_valid]
+    if not options.header_line and _looks_like_data(header):
         raise DataError(
-            f"Line {first_line} looks like data, not like column names. Add a header, or give --header-line."
+            f"Line {lines[first]} looks like data, not like column names. "
+            "Add a header, or give --header-line."
         )
-    if len(record) > MOST_COLUMNS:
-        raise LimitError(f"It has {len(record):,} columns; the limit is {MOST_COLUMNS:,}.")
-    return _Layout(delimiter, record, first_line, skipped + reader.line_num)
+    widths = sum(column.is_valid().to_numpy().astype(np.int32) for column in records.columns)
+    rows = np.flatnonzero((widths == len(header)) | has_value)
+    rows = rows[rows > first]
+    for row in np.flatnonzero(widths[rows] != len(header))[:1]:
+        raise DataError(
+            f"Row {row + 1} has {widths[rows[row]]} fields, but the header on line {lines[first]} has "
+            f"{len(header)}. Correct line {lines[rows[row]]}, or give --delimiter or --header-line."
+        )
+
+    notes = [f"The header is taken from line {lines[first]}."] if lines[first] > 1 else []
+    if len(header) > 1 and (spacers := _spacers(~has_value[rows])).any():
+        rows = rows[~spacers]
+        notes.append(f"Rows without any value are left out: {spacers.sum():,}.")
+    cells = _cells(records.take(rows), header)
+    if _ends_with_total(cells):
+        cells, rows = cells[:-1], rows[:-1]
+        notes.append("The last row holds totals, and is left out.")
+    return Source(cells, cells, tuple(notes), delimiter, lines=lines[rows])
 
 
-def _usual_width(lines: list[str], delimiter: str) -> tuple[int, float]:
-    """The commonest number of fields, and the share of records that have it."""
-    records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    widths = Counter(len(record) for record in records if "".join(record).strip())
-    width = max(widths, key=lambda each: (widths[each], each), default=1)
-    return width, widths[width] / max(widths.total(), 1)
+def _text(path: Path, encoding: str) -> str:
+    """With one kind of line end outside quotes, which is all that DuckDB takes."""
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
+            text = file.read().lstrip("\ufeff").rstrip("\x1a")
+        if text[:100].count("\0") > len(text[:100]) / 4:  # UTF-16 without its mark is valid UTF-8
+            raise UnicodeError
+    except UnicodeError:
+        raise DataError(
+            f"It is not {encoding} text. Give its --encoding, such as cp1252 or utf-16."
+        ) from None
+    if "\r" not in text:
+        return text
+    if "\r" not in "".join(text.split('"')[1::2]):
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+    quoted = r'(?<![^\n\r,;|\t ])"[^"]*(?:""[^"]*)*"'
+    return re.sub(rf"({quoted})|\r\n?", lambda found: found[1] or "\n", text)
 
 
-def _regularity(lines: list[str], delimiter: str) -> float:
-    width, share = _usual_width(lines, delimiter)
-    return share if width > 1 else 0
+def _parse(text: str, delimiter: str | None, skipped: int) -> tuple[str, pa.Table]:
+    """Every record that is not an empty line, with nulls after its last field."""
+    with tempfile.TemporaryDirectory() as folder, connect() as database:
+        copy = Path(folder, "utf8.csv")
+        size = copy.write_bytes(text.encode() + b"\n")
+        longest = min(size + 64, LONGEST_RECORD)
+        file = (
+            f"$path, quote = '\"', escape = '\"', comment = '', header = false, new_line = '\\n', "
+            f"max_line_size = {longest}, buffer_size = {2 * longest}"
+        )
+        delimiter, width = _dialect(database, file, copy, text[: 1 << 20], delimiter)
+        columns = {f"c{position}": "VARCHAR" for position in range(width + 1)}  # one spare, for long rows
+        query = (
+            f"FROM read_csv({file}, delim = $delimiter, columns = $columns, auto_detect = false, "
+            "null_padding = true, parallel = false, nullstr = chr(10), allow_quoted_nulls = false)"
+        )
+        try:
+            parameters = {"path": str(copy), "delimiter": delimiter, "columns": columns}
+            return delimiter, pa.table(database.sql(query, params=parameters))
+        except (duckdb.Error, OSError) as error:  # whose message quotes the line
+            found = re.search(r"Error on Line: (\d+)", str(error))
+            place = f" near line {int(found[1]) + skipped}" if found else ""
+            cause = "A quote is not closed, or text follows it,"
+            if "Expected Number of Columns" in str(error):
+                cause = "A row has more fields than the header"
+            elif "Maximum line size" in str(error):
+                cause = f"A row is longer than {LONGEST_RECORD >> 20} MB, or its quote is not closed,"
+            raise DataError(f"{cause}{place}. Correct it, or give --delimiter or --header-line.") from None
 
 
-def _filled(record: list[str]) -> int:
-    """The first name counts even if it is empty, as pandas and R leave it above their row labels."""
-    return 1 + sum(bool(cell.strip()) for cell in record[1:]) if "".join(record).strip() else 0
+def _dialect(
+    database: duckdb.DuckDBPyConnection, file: str, path: Path, head: str, given: str | None
+) -> tuple[str, int]:
+    """The delimiter, and the most fields that the first records have."""
+    lines = [line for line in head.split("\n", _HEAD)[:_HEAD] if line.strip()]
+    first = next((line for line in lines if set(line) & set(given or _DELIMITERS)), "")
+    # A broken quote leaves DuckDB without an answer. Reading on with this one lets it name the line.
+    fallback = given or max(reversed(_DELIMITERS), key=first.count)
+    if (fields := first.count(fallback) + 1) > MOST_COLUMNS:
+        raise LimitError(f"It has {fields:,} columns; the limit is {MOST_COLUMNS:,}.")
+    guesses = {}
+    # Padding sees past titles, but is misled by decimal commas; ignoring errors is the other way round.
+    for leniency in ("ignore_errors", "null_padding"):
+        query = (
+            f"SELECT Delimiter, len(Columns) FROM sniff_csv({file}, {leniency} = true, "
+            f"all_varchar = true, sample_size = {_HEAD}{', delim = $delimiter' if given else ''})"
+        )
+        with suppress(duckdb.Error):
+            parameters = {"path": str(path)} | ({"delimiter": given} if given else {})
+            found, width = database.execute(query, parameters).fetchall()[0]
+            if width > 1:
+                guesses[found] = width
+    if fields > 1:
+        guesses.setdefault(fallback, fields)
+    lines_with = {each: sum(each in line for line in lines) for each in guesses}
+    # A list of values, of which a few hold a semicolon, is one column.
+    guesses = {
+        each: guesses[each] for each in guesses if each in lines[0] or lines_with[each] >= len(lines) / 3
+    }
+    best = max(guesses, key=lambda each: (lines_with[each], each != ","), default=given or ",")
+    return best, guesses.get(best, 1)
+
+
+def _lines(text: str, records: pa.Table, skipped: int) -> np.ndarray:
+    """The line on which each record starts."""
+    if text.count("\n") + (not text.endswith("\n")) == len(records):
+        return np.arange(len(records)) + skipped + 1
+    breaks = sum(pc.count_substring(column, "\n").fill_null(0).to_numpy() for column in records.columns)
+    lines, starts, at = text.split("\n"), [], 0
+    for within in breaks.tolist():
+        while not lines[at]:
+            at += 1
+        starts.append(at + 1)
+        at += within + 1
+    if any(lines[at:]):  # DuckDB stops there without a word
+        line = at + skipped + (not (starts and lines[at - 1].count('"') % 2))
+        raise DataError(f"A quote is not closed near line {line}, and takes in the rows after it. Close it.")
+    return np.array(starts) + skipped
+
+
+def _is_filled(cells: pa.ChunkedArray) -> np.ndarray:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy()
+
+
+def _header_position(head: pa.Table) -> int:
+    """Titles, export details and group names above a table fill few of its columns."""
+    filled = np.array([_is_filled(column) for column in head.columns])
+    filled[0] = filled.any(axis=0)  # pandas and R leave the name above their row labels empty
+    widths = sum(column.is_valid().to_numpy().astype(int) for column in head.columns)[filled[0]]
+    usual = max(multimode(widths.tolist()), default=0)
+    counts = filled.sum(axis=0)
+    return int(np.argmax(counts > 0.6 * min(counts.max(), usual)))
 
 
 def _looks_like_data(record: list[str]) -> bool:
@@ -121,68 +181,19 @@ def _looks_like_data(record: list[str]) -> bool:
     return len(values) > len(record) / 4
 
 
-def _read_rows(path: Path, layout: _Layout, options: ReadOptions) -> pa.Table:
-    misfits: list[pyarrow.csv.InvalidRow] = []
-
-    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f" \t\x1a{layout.delimiter}"):
-            misfits.append(row)
-            return "error"
-        return "skip"
-
-    positions = [str(position) for position in range(len(layout.header))]
-    try:
-        rows = pyarrow.csv.read_csv(
-            _body(path, layout, options),
-            pyarrow.csv.ReadOptions(column_names=positions, block_size=1 << 24, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        if not misfits:
-            raise
-        row = misfits[0]
-        raise DataError(
-            f"Row {row.number} has {row.actual_columns} fields, but the header on line {layout.first_line} "
-            f"has {row.expected_columns}. Correct it, or give --delimiter or --header-line."
-        ) from error
-    last = rows[positions[-1]][-1].as_py() if len(rows) else ""
-    if last.endswith(("\n", "\r")) and last.count(layout.delimiter) >= len(positions) - 1:
-        raise DataError(
-            f"A quote in row {len(rows)} is not closed, and takes in the rows after it. Close it."
-        )
-    return rows.rename_columns(layout.header)
+def _spacers(is_empty: np.ndarray) -> np.ndarray:
+    """Empty rows at the end, and a few between others. More are data that has gone missing."""
+    at_end = np.logical_and.accumulate(is_empty[::-1])[::-1]
+    return is_empty if (is_empty & ~at_end).sum() <= max(1, (~at_end).sum() / 100) else at_end
 
 
-def _body(path: Path, layout: _Layout, options: ReadOptions) -> pa.Buffer:
-    """What follows the header, in UTF-8."""
-    body = pa.BufferOutputStream()
-    body.write(b"\n")  # Arrow refuses an empty stream
-    with _open_text(path, options) as file:
-        for _ in range(layout.last_line):
-            file.readline()
-        text = codecs.getwriter("utf-8")(body)
-        if layout.is_spaced:  # Arrow does not see a quote that follows a space
-            records = csv.reader(file, delimiter=layout.delimiter, skipinitialspace=True)
-            csv.writer(text, delimiter=layout.delimiter).writerows(records)
-        else:
-            shutil.copyfileobj(file, text, 1 << 20)
-    return body.getvalue()
-
-
-def _without_padding(cells: pa.Table) -> pa.Table:
-    """Drop what spreadsheets add: nameless empty columns, and rows of bare separators."""
-    if cells.num_columns == 1:
-        return cells
-    filled = [pc.not_equal(column, "") for column in cells.columns]
-    kept = [at for at, name in enumerate(cells.column_names) if name.strip() or pc.any(filled[at]).as_py()]
-    has_value = reduce(pc.or_, filled).to_numpy()
-    table = cells.select(kept)[: np.flatnonzero(has_value).max(initial=-1) + 1]
-    # Between other rows, a few are spacers. More are data that has gone missing, and must be judged.
-    empty = len(table) - has_value.sum()
-    return table.filter(has_value[: len(table)]) if 0 < empty <= max(1, len(table) / 100) else table
+def _cells(rows: pa.Table, header: list[str]) -> pa.Table:
+    """Without the nameless empty columns that spreadsheets add, or a space after every delimiter."""
+    columns = rows.columns[: len(header)]
+    if all(name.startswith(" ") for name in header[1:]):
+        columns[1:] = [pc.utf8_ltrim(column, " ") for column in columns[1:]]
+    kept = [at for at, name in enumerate(header) if name.strip() or _is_filled(columns[at]).any()]
+    return pa.table([columns[at] for at in kept], [header[at] for at in kept])
 
 
 def _ends_with_total(cells: pa.Table) -> bool:

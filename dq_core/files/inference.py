@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from dq_core.columns.roles import ColumnType
 from dq_core.errors import DataError
-from dq_core.rows.schema import Field
 
 from .columns import Readings, TextColumn
 from .options import MARKS, ORDERS, ReadOptions
@@ -18,21 +18,23 @@ from .source import Source
 _REMEDIES = {MARKS: "--decimal '.' or --decimal ','", ORDERS: "--date-order dmy or --date-order mdy"}
 
 
-def typed(source: Source, options: ReadOptions, expected: Mapping[str, Field]) -> Source:
-    names, notes = _names(source.cells.column_names, list(expected))
+def typed(source: Source, options: ReadOptions, expected: Mapping[str, ColumnType]) -> Source:
+    cells = source.table
+    names, notes = _names(cells.column_names, list(expected))
 
-    def read(name: str, cells: pa.ChunkedArray) -> tuple[TextColumn, Readings]:
-        column = TextColumn(name, cells, options, expected.get(name))
+    def read(name: str, text: pa.ChunkedArray) -> tuple[TextColumn, Readings]:
+        column = TextColumn(name, text, source, options, expected.get(name))
         return column, column.as_text() if name in options.text_columns else column.read()
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        columns = list(threads.map(read, names, source.cells.columns))
+        columns = list(threads.map(read, names, cells.columns))
     evidence = {key for _, each in columns if len(each.values) == 1 for key in each.values}
     arrays = []
     for column, readings in columns:
         try:
-            arrays.append(readings.column(_convention(readings, evidence, source.delimiter, options)))
-            notes += [readings.note] if readings.note else []
+            values, remarks = column.dated(readings.column(_convention(readings, evidence, source.delimiter)))
+            arrays.append(values)
+            notes += [*readings.notes, *remarks]
         except DataError as error:
             if options.needs(readings.name):
                 raise
@@ -40,15 +42,13 @@ def typed(source: Source, options: ReadOptions, expected: Mapping[str, Field]) -
             notes.append(f"{error} It is read as text.")
     return replace(
         source,
-        table=pa.table(arrays, names=names),
+        frame=pa.table(arrays, names=names),
         notes=(*source.notes, *notes),
         decimal="," if evidence & set(MARKS) == {","} else ".",
     )
 
 
-def _convention(
-    readings: Readings, evidence: set[str | None], delimiter: str, options: ReadOptions
-) -> str | None:
+def _convention(readings: Readings, evidence: set[str | None], delimiter: str) -> str | None:
     if len(readings.values) == 1:
         return next(iter(readings.values))
     choices = MARKS if "." in readings.values else ORDERS
@@ -57,7 +57,7 @@ def _convention(
         likely.add(".")
     if len(likely) != 1:
         raise DataError(
-            f"Column {readings.name!r} has {options.quote(readings.name, readings.example)}, "
+            f"Column {readings.name!r} has {readings.quoted}, "
             f"which can be read in two ways. Give {_REMEDIES[choices]}."
         )
     return likely.pop()

@@ -1,25 +1,27 @@
 """JSON Lines, as a table of text: one column per key, nested values as JSON."""
 
 import glob
+import io
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.errors import DataError, LimitError
 
+from .database import LONGEST_RECORD, connect
 from .options import MOST_COLUMNS
 from .source import Source
 
 
 def read_json_lines(path: Path) -> Source:
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        database.execute("SET enable_progress_bar = false")
+    with connect() as database:
         try:
             database.execute(
                 "CREATE TABLE file AS FROM read_json_objects("
-                "?, format = 'auto', maximum_object_size = 67108864)",
+                f"?, format = 'auto', maximum_object_size = {LONGEST_RECORD})",
                 [glob.escape(str(path))],
             )
         except duckdb.Error as error:
@@ -41,4 +43,7 @@ def read_json_lines(path: Path) -> Source:
             "SELECT json::VARCHAR, json_extract_string(json, ?) FROM file", pointers
         ).columns
     cells = pa.table([pc.list_element(values, position) for position in range(len(keys))], names=keys)
-    return Source(cells, cells, json_objects=objects)
+    with io.BufferedReader(pa.input_stream(path)) as file:
+        lines = np.fromiter((at for at, line in enumerate(file, 1) if b"{" in line), np.int64)
+    # Plain JSON may have several objects on a line, or one on several.
+    return Source(cells, cells, json_objects=objects, lines=lines if len(lines) == len(cells) else None)

@@ -38,7 +38,7 @@ def read_numerals(text: pa.Array) -> dict[str | None, pa.Array]:
     unit = _usual_unit(units)
     fits = pc.and_(pc.is_in(signs, pa.array(["", "+", "-", "()"])), pc.is_in(units, pa.array(["", unit])))
     readings: dict[str | None, pa.Array] = {}
-    for mark, group in (".,", ",."):
+    for mark, group in ((".", ","), (",", ".")):
         plain = pc.replace_substring(pc.replace_substring_regex(digits, f"[{group}' ]", ""), mark, ".")
         plain = pc.binary_join_element_wise(pc.if_else(is_negative, "-", ""), plain, "")
         plain = pc.if_else(

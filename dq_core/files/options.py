@@ -8,6 +8,9 @@ from dq_core.errors import ConfigError
 
 MARKS, ORDERS = (".", ","), ("dmy", "mdy")
 MOST_COLUMNS = 10_000
+PARQUET = (".parquet", ".pq", ".parq")
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,6 @@ class ReadOptions:
 
     def needs(self, column: str) -> bool:
         return self.needed_columns is None or column in self.needed_columns
-
-    def quote(self, column: str, cell: str) -> str:
-        return "a value" if column in self.redact else repr(cell[:40])
 
     def __post_init__(self) -> None:
         try:

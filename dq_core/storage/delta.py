@@ -294,13 +294,24 @@ def _columns(table: DeltaTable) -> set[str]:
     return {field.name for field in table.schema().fields}
 
 
-def read_table(location: str, storage_options: Mapping[str, str] | None = None) -> pa.Table:
-    """The whole of a user's own Delta table."""
+def scan_table(
+    location: str, storage_options: Mapping[str, str] | None = None
+) -> tuple[pa.Schema, Callable[[list[str]], Iterator[pa.RecordBatch]]]:
+    """A user's own Delta table as it is now: its schema, and a function that streams columns."""
     _refuse_unsupported(location)
-    with _explained("read", location):
-        rows = pa.table(DeltaTable(location, storage_options=_options(location, storage_options)).scan())
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    return rows.cast(pa.schema(field.with_type(plain.get(field.type, field.type)) for field in rows.schema))
+    in_order = {"datafusion.execution.target_partitions": "1"}
+    with _explained("read", location):
+        table = DeltaTable(location, storage_options=_options(location, storage_options))
+        stored = pa.schema(table.scan(predicate="false").schema)
+    schema = pa.schema(field.with_type(plain.get(field.type, field.type)) for field in stored)
+
+    def scan(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        with _explained("read", location):
+            for batch in table.scan(columns, session_config=in_order):
+                yield pa.record_batch(batch).select(columns).cast(pa.schema(map(schema.field, columns)))
+
+    return schema, scan
 
 
 def object_store(location: str, storage_options: Mapping[str, str] | None = None) -> Any:

@@ -1,4 +1,5 @@
 import gzip
+import traceback
 from datetime import UTC, date, datetime, time
 
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import dq_core
 from dq_core import DataError, files
+from dq_core.columns import ColumnType
 
 CLEAN = 'id,city,price\n001,Zürich,1.5\n002,"Paris, TX",20\n003,Oslo,-3.25\n'
 ROWS = {"id": ["001", "002", "003"], "city": ["Zürich", "Paris, TX", "Oslo"], "price": [1.5, 20, -3.25]}
@@ -19,11 +21,11 @@ MANY = [str(number) for number in range(30)]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="file.csv", fields=(), **options):
+    def read(content, name="file.csv", types=None, **options):
         path = tmp_path / "my [files]" / name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return files.read(path, files.ReadOptions(**options), fields)
+        return files.read(path, files.ReadOptions(**options), types)
 
     return read
 
@@ -44,6 +46,7 @@ def column(read):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n", 2) + "\x1a",
         CLEAN.rstrip(),
         CLEAN.replace("\n003", "\n\n  \n,,\n003") + "\n,,\n",
         CLEAN.replace("\n", ",\n"),
@@ -82,6 +85,7 @@ def test_many_rows_without_a_value_are_data(read):
 def test_odd_but_sound_files(read):
     assert read("a,b\n").table.shape == (0, 2)
     assert read('price\n1.5\n""\n2\n').table.to_pydict() == {"price": [1.5, None, 2]}
+    assert read('a,b\r\n"x\r\ny",1\r\n').table["a"].to_pylist() == ["x\r\ny"]
     assert read(",a\n0,x\n").table.column_names == ["column_1", "a"]
     assert read("0,1,2\n5,7,9\n").table.column_names == ["0", "1", "2"]
     assert read(f'a,b\n"x\ny",{"z" * 2_000_000}\n').table.to_pydict() == {
@@ -100,7 +104,7 @@ def test_odd_but_sound_files(read):
         (CLEAN.partition("\n")[2], "Line 1 looks like data"),
         pytest.param(",".join(f"c{number}" for number in range(10_001)), "limit is 10,000", id="wide"),
         ("a,b,a\n1,2,3\n", "repeats 'a'"),
-        ('a,b\n1,"x\n2,y\n3,z\n', "quote in row 1 is not closed"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "quote is not closed.* line 2"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(read, content, message):
@@ -134,6 +138,12 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, message):
         ),
         (["2024-01-31T12:00:00+01:00"], [datetime(2024, 1, 31, 11, tzinfo=UTC)]),
         (["2024-01-31 12:00:00 UTC"], [datetime(2024, 1, 31, 12, tzinfo=UTC)]),
+        (["Wed, 31 Jan 2024 12:00:00 -0130"], [datetime(2024, 1, 31, 13, 30, tzinfo=UTC)]),
+        (
+            ["2024-01-31 2:30 PM", "2024/2/1 0:00:01.5"],
+            [datetime(2024, 1, 31, 14, 30), datetime(2024, 2, 1, 0, 0, 1, 500_000)],
+        ),
+        (["31.01.24", "01-Feb-24", "31-12-9999"], [date(2024, 1, 31), date(2024, 2, 1), date(9999, 12, 31)]),
         (["9:05", "23:59:59"], [time(9, 5), time(23, 59, 59)]),
         (["north", "NA", "None"], ["north", None, "None"]),
     ],
@@ -185,7 +195,7 @@ def test_what_is_unclear_is_refused_and_an_option_settles_it(column, cells, mess
 
 def test_numbers_never_become_text_silently(read):
     assert read("a,b\n1.5,x\n2,x\nsoon,x\n").notes == (
-        "Column 'a' holds numbers, but row 3 has 'soon', so it is read as text.",
+        "Column 'a' holds numbers, but row 3 has 'soon' (line 4), so it is read as text.",
     )
 
 
@@ -201,16 +211,83 @@ def test_a_redacted_cell_is_not_quoted(column):
         column(["secret", *MANY], redact=["x"])
 
 
+@pytest.mark.parametrize(
+    ("name", "stray"),
+    [("ssn", "078051120x"), ("x", "ann@example.com"), ("x", "call Ann about her bill")],
+)
+def test_identifiers_and_free_text_are_not_quoted(read, name, stray):
+    numbers = "".join(f"{100_000_007 + 7919 * number**2},z\n" for number in range(30))
+    with pytest.raises(DataError, match=r"row 31 has a value \(line 32\)"):
+        read(f"{name},other\n{numbers}{stray},z\n")
+
+
+@pytest.mark.parametrize("row", ["secret,1,2,3,4,5", '"secret" x,1', '"secret,1\nb,2', 'a,"secret\nb,2'])
+def test_a_broken_row_is_named_by_its_line_and_not_quoted(read, row):
+    with pytest.raises(DataError, match="line 302") as refusal:
+        read("name,n\n" + "a,1\n" * 300 + row + "\n")
+    assert "secret" not in "".join(traceback.format_exception(refusal.value)).partition("DataError: ")[2]
+
+
+def test_padding_on_some_cells_is_data_and_on_all_cells_formatting(column, read):
+    some = ["north", "east", "north  ", "west", "east "]
+    assert column(some) == some
+    assert column([" north", "east ", "", " west "]) == ["north", "east", None, "west"]
+    assert column(["north", "east ", "west "]) == ["north", "east", "west"]
+    assert column(["1", " 2", "3 "]) == [1, 2, 3]
+    assert read("a,b\nnorth,1\n east ,2\n").notes == (
+        "Column 'a' has spaces around one value, which are ignored.",
+    )
+
+
+def test_a_padded_category_fails_as_a_file_as_it_does_as_a_frame(read):
+    frame = pd.DataFrame({"region": ["north", "east", "south", "west"] * 250, "n": [1, 2, 3, 5, 8] * 200})
+    model = dq_core.train(frame, trees=5, ensemble_size=1)
+    frame.loc[::5, "region"] += " "
+    as_file = model.check(read(frame.to_csv(index=False), types=model.column_types).frame)
+    assert not as_file.passed
+    assert as_file.flagged == model.check(frame).flagged >= 200
+
+
+def test_serial_dates(read):
+    source = read(
+        "order_date,created_at,salary,year_to_date\n45292,45322.75,45292,45292\n,45322,45300,45300\n"
+    )
+    assert source.table.to_pydict() == {
+        "order_date": [date(2024, 1, 1), None],
+        "created_at": [datetime(2024, 1, 31, 18), datetime(2024, 1, 31)],
+        "salary": [45292, 45300],
+        "year_to_date": [45292, 45300],
+    }
+    assert "'order_date' holds a spreadsheet's serial numbers" in source.notes[0]
+    types = {"shipped": ColumnType("time"), "order_date": ColumnType("number")}
+    assert read("shipped,order_date\n45352,45352\n", types=types).table.to_pylist() == [
+        {"shipped": date(2024, 3, 1), "order_date": 45352}
+    ]
+
+
+def test_each_row_knows_its_line(read):
+    source = read('Orders\r\n\r\na,b\r\n1,"x\n\ny"\r\n\r\n2,z\r\n,\r\n3,z\r\nTotal,\r\n')
+    assert [source.line_of(row) for row in range(source.row_count)] == [4, 8, 10]
+    assert read("a,b\nc,d\n1,2\n", header_line=2).line_of(0) == 3
+    assert read('{"a": 1}\n\n{"a": 2}\n', "file.jsonl").line_of(1) == 3
+    assert read('[{"a": 1}, {"a": 2}]', "file.json").line_of(1) is None
+
+
+def test_a_header_alone_is_an_empty_table_with_a_model_too(read):
+    types = {"a": ColumnType("number"), "b": ColumnType("time"), "c": ColumnType("category", ("x",))}
+    assert read("a;b;c\r\n", types=types).table.shape == (0, 3)
+
+
 def test_a_batch_is_read_as_its_model_was_trained(read):
     training = pd.DataFrame(
         {"Size": ["1.10", "XL", " M", "NA"] * 250, "dep_time": [5.5, 517, 1200, 30] * 250}
     )
     training["dep_time"] += training.index
-    fields = dq_core.train(training, trees=5, ensemble_size=1).schema.fields
+    types = dq_core.train(training, trees=5, ensemble_size=1).column_types
 
     source = read(
         'size,Dep Time,other\n1.10,0517,"1,234"\nM,0005,1\nNA,,1\n',
-        fields=fields,
+        types=types,
         needed_columns=list(training),
     )
     assert source.table.to_pydict() == {
@@ -219,7 +296,7 @@ def test_a_batch_is_read_as_its_model_was_trained(read):
         "other": ["1,234", "1", "1"],
     }
     with pytest.raises(DataError, match="'dep_time' holds numbers, but row 1 has 'late'"):
-        read("Size,dep_time\nM,late\n", fields=fields)
+        read("Size,dep_time\nM,late\n", types=types)
 
 
 def test_json_lines(read):

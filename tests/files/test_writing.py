@@ -89,13 +89,13 @@ def test_old_scores_are_replaced_and_rows_can_be_chosen(convert):
 @given(st.lists(st.text('ab,;"\n é#', min_size=1), min_size=2, max_size=2))
 def test_any_text_survives_csv(tmp_path_factory, cells):
     path, table = tmp_path_factory.mktemp("out") / "out.csv", pa.table({"text": cells})
-    files.write(files.Source(table, table), ADDED, path)
+    files.write(files.Source(table), ADDED, path)
     assert [record[0] for record in records(path)[1:]] == cells
 
 
 def test_rows_stay_in_order_in_a_large_file(tmp_path):
     table = pa.table({"number": range(400_000)})
-    files.write(files.Source(table, table), table.rename_columns(["again"]), tmp_path / "out.csv")
+    files.write(files.Source(table), table.rename_columns(["again"]), tmp_path / "out.csv")
     assert files.read(tmp_path / "out.csv").table["number"].equals(table["number"])
 
 
