@@ -1,4 +1,6 @@
+from .engines.database import sql_table as sql_table
 from .errors import ConfigError as ConfigError
+from .errors import DatabaseError as DatabaseError
 from .errors import DataError as DataError
 from .errors import DQError as DQError
 from .errors import LimitError as LimitError
@@ -8,6 +10,7 @@ from .errors import ModelNotFoundError as ModelNotFoundError
 from .errors import NotEnoughDataError as NotEnoughDataError
 from .errors import SmallSampleWarning as SmallSampleWarning
 from .errors import StoreError as StoreError
+from .errors import TableNotFoundError as TableNotFoundError
 from .metrics.analyzers.base import Analyzer as Analyzer
 from .metrics.analyzers.counts import Completeness as Completeness
 from .metrics.analyzers.counts import Compliance as Compliance
@@ -83,6 +86,7 @@ from .rules.checks import apply_checks as apply_checks
 from .rules.checks import apply_checks_and_split as apply_checks_and_split
 from .rules.checks import split as split
 from .rules.loading import load_checks as load_checks
+from .rules.offenders import count_offenders as count_offenders
 from .rules.plain import IsInList as IsInList
 from .rules.plain import IsInRange as IsInRange
 from .rules.plain import IsNotNull as IsNotNull

@@ -24,6 +24,14 @@ class LimitError(DataError):
     """The input is past a stated limit."""
 
 
+class TableNotFoundError(DataError):
+    """The database has no such table."""
+
+
+class DatabaseError(DQError):
+    """A database cannot be reached, or did not answer in time."""
+
+
 class StoreError(DQError):
     """A store cannot be read or written."""
 

@@ -1,7 +1,8 @@
-"""The only place that knows pandas from Polars from Arrow from DuckDB from Spark."""
+"""The only place that knows pandas from Polars from Arrow from DuckDB from Spark from a database."""
 
 from __future__ import annotations
 
+import importlib
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,24 +15,39 @@ if TYPE_CHECKING:
     from dq_core.engines.local import LocalFrame
     from dq_core.engines.protocol import Frame
 
-
-def is_instance(frame: object, module: str, *types: str) -> bool:
-    """Recognise a frame without importing its library."""
-    library = sys.modules.get(module)
-    return library is not None and isinstance(frame, tuple(getattr(library, name) for name in types))
-
-
-def is_spark(frame: object) -> bool:
-    return is_instance(frame, "pyspark.sql", "DataFrame")
+# A user's type, and the class in this package that reads it. Neither is imported before it is needed.
+_ENGINES = {
+    "pandas.DataFrame": "local.pandas.PandasFrame",
+    "pyarrow.Table": "local.arrow.ArrowFrame",
+    "pyarrow.RecordBatch": "local.arrow.ArrowFrame",
+    "polars.DataFrame": "local.polars.PolarsFrame",
+    "polars.LazyFrame": "local.polars.PolarsLazyFrame",
+    "duckdb.DuckDBPyRelation": "local.duckdb.DuckDBFrame",
+    "pyspark.sql.DataFrame": "spark.frame.SparkFrame",
+    "pyspark.sql.connect.dataframe.DataFrame": "spark.frame.SparkFrame",
+    "dq_core.engines.database.DatabaseTable": "database.frame.DatabaseFrame",
+}
 
 
 def wrap(frame: Any) -> Frame:
-    """See any supported frame as Arrow batches."""
-    if is_spark(frame):
-        from dq_core.engines.spark import SparkFrame
+    """Any supported frame behind one interface.
 
-        return SparkFrame(frame)
-    return wrap_local(frame)
+    The result goes wherever a frame goes, and remembers what it has read: wrap once for each check.
+    """
+    if _is_instance(frame, "dq_core.engines.protocol.Frame"):
+        return frame
+    if not (engine := _engine(frame)):
+        raise DataError(
+            f"Expected a table but got a {type(frame).__name__}. "
+            "Pass a pandas, Polars, Arrow, DuckDB or Spark frame, or a sql_table."
+        )
+    module, _, name = engine.rpartition(".")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)(frame)
+
+
+def wrap_local(frame: Any) -> LocalFrame:
+    """All rows of a frame, on this machine."""
+    return wrap(wrap(frame).collect())  # type: ignore[return-value]
 
 
 def to_arrow(frame: Any, columns: Sequence[str] | None = None) -> pa.Table:
@@ -40,23 +56,18 @@ def to_arrow(frame: Any, columns: Sequence[str] | None = None) -> pa.Table:
     return local.table(local.columns if columns is None else columns)
 
 
-def wrap_local(frame: Any) -> LocalFrame:
-    from dq_core.engines import local_kinds
+def is_frame(value: object) -> bool:
+    return _is_instance(value, "dq_core.engines.protocol.Frame") or bool(_engine(value))
 
-    for module, types, kind in (
-        ("pandas", ["DataFrame"], local_kinds.PandasFrame),
-        ("pyarrow", ["Table", "RecordBatch"], local_kinds.ArrowFrame),
-        ("polars", ["DataFrame"], local_kinds.PolarsFrame),
-        ("polars", ["LazyFrame"], local_kinds.PolarsLazyFrame),
-        ("duckdb", ["DuckDBPyRelation"], local_kinds.DuckDBFrame),
-    ):
-        if is_instance(frame, module, *types):
-            return kind(frame)
-    if is_spark(frame):
-        raise DataError(
-            "This needs a frame on this machine. Collect a sample first, with limit(n).toArrow()."
-        )
-    raise DataError(
-        f"Expected a table but got a {type(frame).__name__}. "
-        "Pass a pandas, Polars, Arrow, DuckDB or Spark frame."
-    )
+
+def is_spark(frame: object) -> bool:
+    return _engine(frame).startswith("spark.") or _is_instance(frame, f"{__name__}.spark.frame.SparkFrame")
+
+
+def _engine(frame: object) -> str:
+    return next((engine for native, engine in _ENGINES.items() if _is_instance(frame, native)), "")
+
+
+def _is_instance(frame: object, path: str) -> bool:
+    module, _, name = path.rpartition(".")
+    return isinstance(frame, getattr(sys.modules.get(module), name, ()))

@@ -1,33 +1,56 @@
-"""A user's frame as a table that answers SQL: on Spark if it lives there, otherwise on DuckDB."""
+"""A user's frame as a table that answers SQL, wherever it lives."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, NamedTuple
 
-from dq_core.engines import is_spark
+import pyarrow as pa
+
+from dq_core.engines.dialects.base import Dialect
+from dq_core.engines.kinds import NUMBERS as NUMBERS
+from dq_core.engines.kinds import TIMES as TIMES
+from dq_core.engines.kinds import Kind as Kind
 from dq_core.errors import DataError
 
-# "null" is a column without values, whose type is therefore unknown.
-Kind = Literal[
-    "integer", "float", "decimal", "text", "boolean", "date", "timestamp", "zoned timestamp", "null", "other"
-]
-NUMBERS: tuple[Kind, ...] = ("integer", "float", "decimal")
-TIMES: tuple[Kind, ...] = ("date", "timestamp", "zoned timestamp")
+Rows = list[tuple[Any, ...]]
 
 
 class QueryError(DataError):
-    """The engine refused a statement. The message is the first line of its complaint."""
+    """The engine refused a statement."""
 
-    def __init__(self, cause: Exception) -> None:
-        super().__init__(str(cause).strip().partition("\n")[0][:400])
+    @classmethod
+    def of(cls, complaint: object, *, read_rows: bool) -> "QueryError":
+        """The complaint's first line. Once rows were read it may quote one, so it ends where that could."""
+        line = str(complaint).strip().partition("\n")[0][:400]
+        if read_rows and (words := re.match(r"(\[[\w.]+\]|[A-Za-z ]+:)?[A-Za-z_ ,]*", line)):
+            line = line if words[0] == line else f"{words[0].rstrip()} (the rest may quote a value)"
+        return cls(line)
+
+
+class Select(NamedTuple):
+    """``SELECT expressions FROM rest``"""
+
+    expressions: Sequence[str]
+    rest: str
+
+    def __str__(self) -> str:
+        return f"SELECT {', '.join(self.expressions)} FROM {self.rest}"
 
 
 class SqlTable(ABC):
-    """Statements call the table ``t``. In it, NaN reads as null."""
+    """Statements call the table ``t``. In it, NaN reads as null.
 
-    # The functions that the engines spell differently, as format strings.
-    functions: ClassVar[Mapping[str, str]]
+    They are written in the SQL that DuckDB and Spark share, and ``call`` the functions that differ.
+    """
+
+    dialect: Dialect
     columns: Sequence[str]
+    remote = False  # whether statements are scarce, and what comes back must be bounded
+
+    @property
+    def functions(self) -> Mapping[str, str]:
+        return self.dialect.functions
 
     def find(self, name: str) -> str:
         """The column of that name, or else the only one that differs from it just in case."""
@@ -42,27 +65,43 @@ class SqlTable(ABC):
     @abstractmethod
     def kind(self, column: str) -> Kind: ...
 
-    @abstractmethod
+    def arrow_type(self, column: str) -> pa.DataType | None:
+        """Where the kind does not say enough: the width of a float, or the zone of a timestamp."""
+        return None
+
     def reference(self, column: str) -> str:
         """How a statement names the column."""
+        return self.dialect.reference(column)
 
-    @abstractmethod
-    def literal(self, text: str) -> str: ...
+    def category(self, column: str) -> str:
+        """A column to group by and fetch. Engines return zoned timestamps in the session's zone."""
+        if self.kind(column) == "zoned timestamp":
+            return self.call("wall_clock", self.reference(column), "'UTC'")
+        return self.reference(column)
 
-    @abstractmethod
+    def literal(self, text: str) -> str:
+        return self.dialect.literal(text)
+
+    def call(self, function: str, *arguments: object) -> str:
+        return self.dialect.call(function, *arguments)
+
     def translate(self, spark_sql: str) -> str:
-        """A user's condition or query in the engine's dialect, in brackets."""
+        """A user's condition or query for this engine, in brackets."""
+        return self.dialect.translate(spark_sql, self)
 
     @abstractmethod
-    def query(self, statement: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
+    def query(self, statement: str, where: str = "TRUE") -> Rows:
         """Run a statement on the rows that meet ``where``, or raise :class:`QueryError`."""
 
+    def query_all(self, selects: Sequence[Select]) -> list[Rows]:
+        """The rows of each, in any order. A database gets them all as one statement."""
+        return [self.query(str(select)) for select in selects]
 
-def sql_table(frame: Any) -> SqlTable:
-    if is_spark(frame):
-        from dq_core.engines.sql_spark import SparkTable
+    def fetch(self, select: Select) -> pa.Table:
+        """The rows as Arrow, under any names."""
+        columns = list(zip(*self.query(str(select)), strict=True)) or [()] * len(select.expressions)
+        return pa.table({f"c{index}": pa.array(values) for index, values in enumerate(columns)})
 
-        return SparkTable(frame)
-    from dq_core.engines.sql_local import local_table
-
-    return local_table(frame)
+    def beside(self, other: "SqlTable") -> str | None:
+        """How this table's statements can name another, if the engine holds both."""
+        return None

@@ -9,14 +9,15 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from dq_core.engines.sql import SqlTable, sql_table
-from dq_core.errors import ConfigError, DataError, DQError
+from dq_core.engines import wrap
+from dq_core.engines.periods import Periods
+from dq_core.engines.sql import SqlTable
+from dq_core.errors import ConfigError, DataError
 from dq_core.metrics import scans
 from dq_core.metrics.analyzers.base import Aggregation, Analyzer
 from dq_core.metrics.analyzers.counts import Size
 from dq_core.metrics.analyzers.tables import ExternalMetric, TableAnalyzer
 from dq_core.metrics.keys import Time, as_datetime, microseconds
-from dq_core.metrics.periods import Periods
 from dq_core.metrics.plans import Sql, Value, as_text, key_name
 
 MAX_GROUPS = 10_000
@@ -73,7 +74,7 @@ def measure(frame: Any, analyzers: Iterable[Analyzer], *, now: Time | None = Non
         now: What freshness is measured against.
     """
     analyzers = checked(analyzers)
-    table = None if frame is None else sql_table(frame)
+    table = None if frame is None else wrap(frame).sql
     instant = str(microseconds(datetime.now(UTC) if now is None else as_datetime(now)))
     aggregated = _aggregate(table, analyzers, [], instant) if table else {}
     return [
@@ -89,13 +90,13 @@ def measure_periods(
     for analyzer in checked(analyzers):
         if not isinstance(analyzer, Aggregation):
             raise ConfigError(f"{analyzer.title} cannot be split by date. Leave it out of the filling.")
-    table = sql_table(frame)
+    table = wrap(frame).sql
     aggregated = _aggregate(
         table, [Size(), *analyzers], [periods.start(table)], periods.instant(table, key_name(0))
     )
     if error := aggregated[Size()].error:
         raise DataError(f"Cannot split the table by {periods.column!r}: {error}")
-    starts = sorted(start for (start,) in aggregated[Size()].found if start is not None)
+    starts = sorted(start for (start,) in aggregated[Size()].found if periods.is_time(start))
     return {periods.time(start): [aggregated[each].at((start,)) for each in analyzers] for start in starts}
 
 
@@ -136,7 +137,7 @@ def _aggregate(
             groups = map(Sql(table).category, analyzer.group_by)
             sql = Sql(table, analyzer.where, [*leading, *groups], now)
             plan = analyzer.plan(sql)
-        except DQError as error:
+        except (ConfigError, DataError) as error:
             result.error = str(error)
             continue
         result.without_rows = plan.finish(*[None] * len(plan.aggregates))
@@ -159,7 +160,7 @@ def _compute(table: SqlTable | None, analyzer: Analyzer) -> Metric:
         return Metric(analyzer, error="There is no table to measure")
     try:
         return _metric(analyzer, analyzer.compute(table))
-    except DQError as error:
+    except (ConfigError, DataError) as error:
         return Metric(analyzer, error=str(error))
 
 

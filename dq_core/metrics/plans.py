@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dq_core.engines.sql import NUMBERS, TIMES, Kind, SqlTable
+from dq_core.engines.kinds import NUMBERS, TIMES, Kind
+from dq_core.engines.sql import SqlTable
 from dq_core.errors import DataError
 
 Value = float | Mapping[str, float] | None
@@ -45,7 +46,7 @@ class Sql:
         self.derived: dict[str, str] = {}  # columns to compute before aggregating, by name
 
     def call(self, function: str, *arguments: object) -> str:
-        return self.table.functions[function].format(*arguments)
+        return self.table.call(function, *arguments)
 
     def filtered(self, expression: str) -> str:
         return expression if self.where == "TRUE" else f"(CASE WHEN {self.where} THEN {expression} END)"
@@ -62,10 +63,8 @@ class Sql:
         return self.table.reference(self.table.find(name))
 
     def category(self, name: str) -> str:
-        """A column to group by, on every row. Engines return zoned timestamps in the session's zone."""
-        if self.kind(name) == "zoned timestamp":
-            return self.call("wall_clock", self.column(name), "'UTC'")
-        return self.column(name)
+        """A column to group by, on every row."""
+        return self.table.category(self.table.find(name))
 
     def number(self, column: str) -> str:
         """As a double, in which sums cannot overflow."""
@@ -90,6 +89,8 @@ class Sql:
             return number
         if self.keys:
             expression = self.call("centred", number, ", ".join(self.keys))
+        elif self.table.remote:
+            expression = f"{number} - (SELECT {number} FROM t WHERE abs({number}) < 1e308 LIMIT 1)"
         else:  # as a subquery, this would make DuckDB hold a streamed table in memory
             first = self.table.query(f"SELECT {number} FROM t WHERE isfinite({number}) LIMIT 1")
             expression = f"{number} - CAST('{first[0][0] if first else 0!r}' AS DOUBLE)"

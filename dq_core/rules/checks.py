@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from dq_core import engines
-from dq_core.engines.conditions import extend_with_conditions, rows_where, split_by_null
+from dq_core.engines.protocol import Frame
 from dq_core.errors import DataError
 from dq_core.rows.scorer import require_columns
 from dq_core.rules.anomalies import DriftWarning, HasNoRowAnomalies
@@ -23,15 +23,16 @@ def apply_checks(frame: Any, checks: Checks, *, stores: Stores | None = None) ->
         checks: Rules, dictionaries in DQX's shape, or the path of a YAML file of those.
         stores: Where models are loaded from; by default ``Stores()``.
     """
-    present = engines.wrap(frame).columns
+    source = engines.wrap(frame)
+    present = source.columns
     if taken := [name for name in present if name.lower() in RESULTS.names]:
         raise DataError(f"The frame already has a column {taken[0]!r}. Drop or rename it first.")
-    rules = [_bind(rule, number, frame, stores) for number, rule in enumerate(load_checks(checks))]
+    rules = [_bind(rule, number, source, stores) for number, rule in enumerate(load_checks(checks))]
     for bound in rules:
         require_columns(bound.columns, present, f"{bound.rule.title} names")
     columns = list(dict.fromkeys(name for bound in rules for name in bound.columns))
     conditions = {name: sql for bound in rules for name, sql in bound.conditions.items()}
-    return extend_with_conditions(frame, columns, conditions, partial(outcomes, rules), RESULTS)
+    return source.extend(columns, partial(outcomes, rules), RESULTS, conditions)
 
 
 def split(checked: Any) -> tuple[Any, Any]:
@@ -39,8 +40,9 @@ def split(checked: Any) -> tuple[Any, Any]:
 
     Rows with errors are quarantined, and keep the results. The others have the input's columns only.
     """
-    require_columns(RESULTS.names, engines.wrap(checked).columns, "split needs apply_checks's")
-    return split_by_null(checked, "_errors", RESULTS.names)
+    source = engines.wrap(checked)
+    require_columns(RESULTS.names, source.columns, "split needs apply_checks's")
+    return source.split_by_null("_errors", RESULTS.names)
 
 
 def apply_checks_and_split(frame: Any, checks: Checks, *, stores: Stores | None = None) -> tuple[Any, Any]:
@@ -48,7 +50,7 @@ def apply_checks_and_split(frame: Any, checks: Checks, *, stores: Stores | None 
     return split(apply_checks(frame, checks, stores=stores))
 
 
-def _bind(rule: Rule, number: int, frame: Any, stores: Stores | None) -> BoundRule:
+def _bind(rule: Rule, number: int, frame: Frame, stores: Stores | None) -> BoundRule:
     if not isinstance(rule, HasNoRowAnomalies):
         return BoundRule(rule, number)
     model = rule.load(stores)
@@ -56,13 +58,13 @@ def _bind(rule: Rule, number: int, frame: Any, stores: Stores | None) -> BoundRu
         rule.threshold,
         rule.enable_contributions,
         confidence_std=rule.enable_confidence_std,
-        available=engines.wrap(frame).columns,
+        available=frame.columns,
     )
     if rule.drift_threshold is not None:
-        if engines.is_spark(frame) and frame.isStreaming:
+        if frame.streaming:
             message = "drift is not measured on a stream. Call model.drift on each micro-batch."
         else:
-            report = model.drift(rows_where(frame, rule.scope) if rule.scope else frame, rule.drift_threshold)
+            report = model.drift(frame.where(rule.scope) if rule.scope else frame, rule.drift_threshold)
             message = report.summary if report.drifted else ""
         if message:
             warnings.warn(f"{rule.title}: {message}", DriftWarning, stacklevel=4)

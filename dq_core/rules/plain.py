@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -12,6 +12,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_core.engines.kinds import NUMBERS, TIMES
+from dq_core.engines.ranges import constant
+from dq_core.engines.sql import SqlTable
 from dq_core.errors import ConfigError, DataError
 from dq_core.rows import cells, wording
 from dq_core.rules.rule import Rule, require
@@ -36,6 +39,20 @@ class ColumnRule(Rule):
     def messages(self, values: pa.Array) -> pa.Array:
         """For each row, what is wrong with it, or null."""
 
+    def _compared(self, table: SqlTable, test: str, values: Sequence[Any]) -> str:
+        """SQL such as ``x < {}``, with the values in the column's own type."""
+        column = table.find(self.column)
+        if table.kind(column) == "null":
+            return "FALSE"
+        try:
+            constants = [constant(table, _as_value_of(table, column, value)) for value in values]
+        except (ArithmeticError, ValueError) as error:
+            raise DataError(
+                f"{self.title} does not fit column {self.column!r}, which has the type {table.kind(column)}. "
+                "Convert the column, or change the rule; in YAML, put quotes round words like NO and ON."
+            ) from error
+        return f"{table.reference(column)} {test.format(', '.join(constants))}"
+
     def _unexpected(self, values: pa.Array, test: Callable[[pa.Array], pa.Array], expected: str) -> pa.Array:
         messages = pa.nulls(len(values), pa.string())
         missing = pc.is_null(values, nan_is_null=True)
@@ -59,6 +76,9 @@ class IsNotNull(ColumnRule):
 
     def messages(self, values: pa.Array) -> pa.Array:
         return pc.if_else(pc.is_null(values, nan_is_null=True), f"{self.column} is null", None)
+
+    def violation(self, table: SqlTable) -> str:
+        return f"{table.reference(table.find(self.column))} IS NULL"
 
 
 @dataclass(frozen=True)
@@ -85,6 +105,12 @@ class IsInRange(ColumnRule):
         expected = " and ".join(f"{words} {limit}" for words, limit in limits.items() if limit is not None)
         return self._unexpected(values, self._within, expected)
 
+    def violation(self, table: SqlTable) -> str:
+        limits = {"< {}": self.min_limit, "> {}": self.max_limit}
+        return " OR ".join(
+            self._compared(table, test, [each]) for test, each in limits.items() if each is not None
+        )
+
     def _within(self, values: pa.Array) -> pa.Array:
         within = pa.scalar(True)
         for compare, limit in ((pc.greater_equal, self.min_limit), (pc.less_equal, self.max_limit)):
@@ -110,6 +136,9 @@ class IsInList(ColumnRule):
     def messages(self, values: pa.Array) -> pa.Array:
         shown = ", ".join(map(str, self.allowed[:VALUES_SHOWN])) + ", …" * (len(self.allowed) > VALUES_SHOWN)
         return self._unexpected(values, self._listed, f"one of {shown}")
+
+    def violation(self, table: SqlTable) -> str:
+        return self._compared(table, "NOT IN ({})", self.allowed)
 
     def _listed(self, values: pa.Array) -> pa.Array:
         if pa.types.is_floating(values.type):
@@ -150,6 +179,27 @@ class SqlExpression(Rule):
     def messages(self, truths: pa.Array) -> pa.Array:
         message = self.msg or f"{self.expression} is {str(self.negate).lower()}"
         return pc.if_else(pc.equal(truths, self.negate), message, None)
+
+    def violation(self, table: SqlTable) -> str:
+        return ("" if self.negate else "NOT ") + table.translate(self.expression)
+
+
+def _as_value_of(table: SqlTable, column: str, value: Any) -> Any:
+    kind, type_ = table.kind(column), table.arrow_type(column)
+    if kind in NUMBERS:
+        return _exactly(value, type_).as_py() if type_ == pa.float32() else Decimal(str(value))
+    if kind in TIMES:
+        moment = datetime.fromisoformat(str(value))
+        if kind == "zoned timestamp" and not moment.tzinfo:
+            zone = getattr(type_, "tz", "UTC")
+            moment = pc.assume_timezone(moment, zone, ambiguous="earliest", nonexistent="latest").as_py()
+        in_utc = moment.astimezone(UTC) if moment.tzinfo else moment
+        return in_utc if kind == "zoned timestamp" else in_utc.replace(tzinfo=None)
+    if kind == "boolean":
+        return pa.scalar(str(value)).cast(pa.bool_()).as_py()
+    if kind != "text" or isinstance(value, bool):
+        raise ValueError(value)
+    return str(value)
 
 
 def _exactly(number: object, kind: pa.DataType) -> pa.Scalar:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from dq_core.engines.sql import SqlTable
 from dq_core.errors import ConfigError
 
 
@@ -42,6 +43,10 @@ class Rule(ABC):
     def scope(self) -> str | None:
         """The condition that a row must meet for the rule to apply."""
         return self.filter
+
+    def violation(self, table: SqlTable) -> str:
+        """SQL that is true on the rows that fail, whatever the ``scope``."""
+        raise ConfigError(f"{self.title} cannot be counted in SQL. Use apply_checks, or model.check.")
 
     @property
     def title(self) -> str:

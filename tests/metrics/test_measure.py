@@ -1,4 +1,3 @@
-import math
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -8,10 +7,10 @@ import pyarrow.compute as pc
 import pytest
 
 import dq_core as dq
-from dq_core.engines.sql_duckdb import DuckDBTable
+from dq_core.engines.local.table import LocalTable
 from dq_core.metrics import catalog
 from dq_core.metrics.measurement import MAX_GROUPS
-from tests.metrics import engine_contract, recorded
+from tests.metrics import recorded
 
 
 def values(frame, *analyzers, **options):
@@ -20,23 +19,9 @@ def values(frame, *analyzers, **options):
 
 @pytest.fixture
 def statements(monkeypatch):
-    seen, query = [], DuckDBTable.query
-    monkeypatch.setattr(DuckDBTable, "query", lambda *given: seen.append(given[1]) or query(*given))
+    seen, query = [], LocalTable.query
+    monkeypatch.setattr(LocalTable, "query", lambda *given: seen.append(given[1]) or query(*given))
     return seen
-
-
-def test_a_group_gives_what_its_rows_alone_give(as_frame):
-    engine_contract.assert_groups_match_their_rows(as_frame)
-
-
-def test_nan_counts_as_missing(as_frame):
-    frame = as_frame(pa.table({"x": [1.0, math.nan, None, 3.0]}))
-    asked = dq.Completeness("x"), dq.Mean("x"), dq.Maximum("x"), dq.CountDistinct("x"), dq.Size(where="x > 0")
-    assert values(frame, *asked) == [0.5, 2, 3, 2, 2]
-
-
-def test_awkward_names_and_text_stay_names_and_text(as_frame):
-    engine_contract.assert_awkward_names_work(as_frame)
 
 
 def test_columns_that_differ_only_in_case_are_told_apart():
@@ -48,10 +33,6 @@ def test_columns_that_differ_only_in_case_are_told_apart():
         4,
         1,
     ]
-
-
-def test_freshness_is_the_age_of_the_newest_time(as_frame):
-    engine_contract.assert_freshness_ignores_zones(as_frame)
 
 
 def test_pandas_types():
@@ -163,11 +144,6 @@ def test_checks_can_be_written_as_plain_data():
         catalog.check_from_dict({"analyzer": "Average"})
     with pytest.raises(dq.ConfigError, match="colum"):
         catalog.check_from_dict({"analyzer": "Mean", "colum": "x"})
-
-
-@pytest.mark.parametrize("every", ["hour", "day", "week", "month"])
-def test_history_is_filled_by_the_wall_clock(as_frame, every):
-    engine_contract.assert_periods_match_pandas(as_frame, every)
 
 
 def test_history_is_filled_in_one_scan_with_the_verdicts_of_daily_runs(statements):

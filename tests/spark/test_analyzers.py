@@ -3,7 +3,14 @@
 import pytest
 
 import dq_core as dq
-from tests.metrics import engine_contract, recorded
+from tests.engines import contract
+from tests.metrics import recorded
+
+TESTED_BELOW = [
+    contract.assert_awkward_names_work,
+    contract.assert_freshness_ignores_zones,
+    contract.assert_each_period_matches_pandas,
+]
 
 
 @pytest.fixture
@@ -36,30 +43,32 @@ def test_recorded_cases(as_frame):
         recorded.assert_as_recorded(case, measured[case["id"]], distinct_error=0.12)  # Spark's own sketch
 
 
-def test_groups(as_frame):
-    engine_contract.assert_groups_match_their_rows(as_frame)
+@pytest.mark.parametrize("clause", [each for each in contract.CONTRACT if each not in TESTED_BELOW])
+def test_contract(as_frame, clause):
+    clause(as_frame)
 
 
 def test_awkward_names_also_on_connect(as_frame):
-    engine_contract.assert_awkward_names_work(as_frame)
+    contract.assert_awkward_names_work(as_frame)
 
 
 def test_times_ignore_the_sessions_zone_also_on_connect(as_frame, tokyo):
-    engine_contract.assert_freshness_ignores_zones(as_frame)
-    engine_contract.assert_periods_match_pandas(as_frame, "month")
+    contract.assert_freshness_ignores_zones(as_frame)
+    contract.assert_periods_match_pandas(as_frame, "month")
 
 
 def test_a_broken_analyzer_stands_alone_and_the_frame_stays_cached_also_on_connect(as_frame):
     frame = as_frame(recorded.table()).cache()
     asked = [
         dq.Size(where="absent > 0"),
-        dq.Size(where="CAST(region AS INT) > 0"),
+        dq.Size(where="to_number(region, '99') > 0"),
         dq.Size(),
         dq.Histogram("flag"),
     ]
     unknown, failing, size, flags = dq.measure(frame, asked)
     assert "absent" in unknown.error
-    assert "CAST_INVALID_INPUT" in failing.error
+    assert "INVALID_FORMAT" in failing.error
+    assert not any(region in failing.error for region in recorded.table()["region"].drop_null().to_pylist())
     assert (size.value, flags.values["Histogram.abs.true"]) == (500, 131)
     assert frame.storageLevel.useMemory
     frame.unpersist()

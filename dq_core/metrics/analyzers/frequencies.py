@@ -11,7 +11,7 @@ from typing import Any
 
 from dq_core.errors import ConfigError
 from dq_core.metrics.analyzers.base import Analyzer, ColumnAnalyzer, ColumnsAnalyzer
-from dq_core.metrics.plans import Plan, Sql, as_text, ratio, zero_if_none
+from dq_core.metrics.plans import Plan, Sql, Value, as_text, ratio, zero_if_none
 
 _ROWS, _DISTINCT, _UNIQUE = "sum(n)", "count(n)", "count(CASE WHEN n = 1 THEN 1 END)"
 _SKETCH_BUCKETS = 1 << 16
@@ -156,16 +156,20 @@ class Histogram(_Distribution):
             raise ConfigError(f"max_detail_bins must be from 1 to 1000, not {self.max_detail_bins!r}.")
 
     def plan(self, sql: Sql) -> Plan:
-        def finish(top: list[Any] | None, bins: int | None, rows: int | None) -> dict[str, float]:
-            counts: Counter[str] = Counter()
-            for value, count in top or []:
-                counts["NullValue" if value is None else as_text(value)] += count
+        def finish(values: Any, sizes: Any, nulls: int | None, bins: int | None, rows: int | None) -> Value:
+            counts = Counter({"NullValue": nulls} if nulls else {})
+            for value, size in zip(values or [], sizes or [], strict=True):
+                counts[as_text(value)] += size
             commonest_first = dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
             return self._flatten(commonest_first, bins or 0, rows or 0)
 
         rank = "row_number() OVER (PARTITION BY {group} ORDER BY count(*) DESC, v0 NULLS LAST) AS place"
-        top = f"array_agg({sql.call('pair', 'v0', 'size')}) FILTER (WHERE place <= {self.max_detail_bins})"
-        return Plan([top, "count(*)", "sum(size)"], finish, sql.tally([sql.category(self.column)], rank))
+        top = f"place <= {self.max_detail_bins}"
+        lists = [sql.call("collect", each, f"{top} AND v0 IS NOT NULL", "place") for each in ("v0", "size")]
+        nulls = f"sum(CASE WHEN {top} AND v0 IS NULL THEN size END)"
+        return Plan(
+            [*lists, nulls, "count(*)", "sum(size)"], finish, sql.tally([sql.category(self.column)], rank)
+        )
 
 
 class DataType(_Distribution):

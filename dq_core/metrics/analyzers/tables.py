@@ -62,7 +62,7 @@ class CustomSql(TableAnalyzer):
     def compute(self, table: SqlTable) -> float | None:
         query = table.translate(self.expression.strip().removesuffix(";"))
         where = table.translate(self.where) if self.where else "TRUE"
-        rows = table.query(f"SELECT * FROM {query} LIMIT 2", where)
+        rows = table.query(f"SELECT * FROM {query} AS dq_query LIMIT 2", where)
         if len(rows) != 1 or len(rows[0]) != 1:
             raise DataError("The query must give exactly one row with one column")
         if not isinstance(rows[0][0], Number | None):

@@ -1,18 +1,20 @@
 """Frames on this machine: sampled, extended and summarised a batch at a time, on all cores."""
 
-from abc import ABC, abstractmethod
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dq_core.engines.protocol import Summary
-from dq_core.errors import DataError
+from dq_core.engines.protocol import Compute, Frame, Summary, distinct_names
+from dq_core.engines.ranges import Range
+from dq_core.engines.sql import Select, SqlTable
 
 BATCH_ROWS = 16_384
 BATCH_CELLS = 1_000_000  # keeps the batches of a wide table small
@@ -20,17 +22,18 @@ BATCH_CELLS = 1_000_000  # keeps the batches of a wide table small
 Result = TypeVar("Result")
 
 
-class LocalFrame(ABC):
-    """The ``Frame`` protocol, given a way to read batches and to attach columns."""
+_MISS = "__dq_miss"
+_MISSES = pa.schema({_MISS: pa.bool_()})
+
+
+class LocalFrame(Frame):
+    """A ``Frame``, given a way to read batches, to attach columns and to filter rows."""
+
+    ordered = True
 
     def __init__(self, native: Any, names: Iterable[object]) -> None:
         self.native = native
-        self.columns = [str(name) for name in names]
-        if repeated := [name for name, times in Counter(self.columns).items() if times > 1]:
-            raise DataError(f"More than one column is named {repeated[0]!r}. Give each its own name.")
-
-    @abstractmethod
-    def count(self) -> int: ...
+        self.columns = distinct_names(names)
 
     @abstractmethod
     def table(self, columns: Sequence[str]) -> pa.Table:
@@ -42,6 +45,13 @@ class LocalFrame(ABC):
     @abstractmethod
     def attach(self, added: pa.Table) -> Any:
         """The user's kind of frame with these columns last, in place of any of the same name."""
+
+    def filter(self, mask: pa.ChunkedArray) -> Any:
+        """The rows where the mask is true, for a frame in memory."""
+        raise NotImplementedError
+
+    def collect(self) -> Any:
+        return self
 
     def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
         """The rows at ascending positions."""
@@ -67,10 +77,24 @@ class LocalFrame(ABC):
         return self.take(columns, np.sort(np.concatenate(chosen)))
 
     def extend(
-        self, columns: Sequence[str], compute: Callable[[pa.RecordBatch], pa.RecordBatch], added: pa.Schema
+        self,
+        columns: Sequence[str],
+        compute: Compute,
+        added: pa.Schema,
+        conditions: Mapping[str, str] | None = None,
     ) -> Any:
-        computed = _in_order(lambda batch, _: compute(batch), self._numbered(columns))
-        return self.attach(pa.Table.from_batches(list(computed), added))
+        if conditions:
+            from dq_core.engines.local.conditions import require_row_wise, with_conditions
+
+            require_row_wise(self.sql, conditions.values())
+            text = " ".join(conditions.values()).lower().replace("``", "`")
+            columns = [name for name in self.columns if name in columns or name.lower() in text]
+            compute = partial(with_conditions, conditions, compute)
+        return self._extend(columns, compute, added)
+
+    def where(self, condition: str) -> Any:
+        marked = self.extend([], _mark_misses, _MISSES, {_MISS: condition})
+        return type(self)(marked).split_by_null(_MISS, [_MISS])[0]  # type: ignore[call-arg]
 
     def summarise(
         self,
@@ -81,6 +105,19 @@ class LocalFrame(ABC):
         summaries = _in_order(summarise, self._numbered(columns))
         first = next(summaries, None)
         return None if first is None else reduce(merge, summaries, first)
+
+    def _extend(self, columns: Sequence[str], compute: Compute, added: pa.Schema) -> Any:
+        computed = _in_order(lambda batch, _: compute(batch), self._numbered(columns))
+        return self.attach(pa.Table.from_batches(list(computed), added))
+
+    def _sql(self) -> SqlTable:
+        from dq_core.engines.local.table import ArrowTable
+
+        return ArrowTable(self.columns, self.table)
+
+    def _within(self, range_: Range) -> Any:
+        inside = f"coalesce({range_.condition(self.sql)}, FALSE)"
+        return self.filter(self.sql.fetch(Select([inside], "t"))[0])
 
     def _numbered(self, columns: Sequence[str]) -> Iterator[tuple[pa.RecordBatch, int]]:
         # A batch without columns would not know its length.
@@ -102,6 +139,10 @@ def sample_positions(total: int, rows: int, seed: int) -> np.ndarray:
     if rows >= total:
         return np.arange(total)
     return np.sort(np.random.default_rng(seed).choice(total, rows, replace=False, shuffle=False))
+
+
+def _mark_misses(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return pa.record_batch([pc.if_else(batch[_MISS].fill_null(False), None, True)], schema=_MISSES)
 
 
 def _in_order(

@@ -1,14 +1,12 @@
 """A Spark frame, classic or Connect, batch or streaming, seen as Arrow batches on its executors."""
 
 import pickle
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import cloudpickle
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
@@ -16,9 +14,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
+from dq_core.engines.dialects.spark import lenient
 from dq_core.engines.local import sample_positions
-from dq_core.engines.protocol import Summary
-from dq_core.engines.sql import QueryError
+from dq_core.engines.protocol import Compute, Frame, Summary, distinct_names
+from dq_core.engines.ranges import Range
+from dq_core.engines.spark.table import SparkTable
+from dq_core.engines.sql import QueryError, SqlTable
 from dq_core.errors import ConfigError, DataError, DQError
 
 # Twice what a model may have as segments. It bounds what a poor choice of columns can collect.
@@ -27,21 +28,24 @@ MOST_SAMPLED_GROUPS = 1_000
 Batches = Iterator[pa.RecordBatch]
 
 
-class SparkFrame:
-    """The ``Frame`` protocol.
+class SparkFrame(Frame):
+    """Spark reads dots and case in names as syntax, so the plan knows columns only by position."""
 
-    Spark reads dots and case in names as syntax, so the plan knows columns only by position.
-    """
+    sql: SparkTable
 
     def __init__(self, native: DataFrame) -> None:
-        self.columns = native.columns
-        if repeated := [name for name, times in Counter(self.columns).items() if times > 1]:
-            raise DataError(f"More than one column is named {repeated[0]!r}. Give each its own name.")
+        self.native, self.streaming = native, native.isStreaming
+        self.columns = distinct_names(native.columns)
         self._aliases = {name: f"__dq_{position}" for position, name in enumerate(self.columns)}
         self._frame = native.toDF(*self._aliases.values())
 
     def count(self) -> int:
         return self._count
+
+    def collect(self) -> Any:
+        raise DataError(
+            "This needs a frame on this machine. Collect a sample first, with limit(n).toPandas()."
+        )
 
     def sample(self, columns: Sequence[str], rows: int, seed: int) -> pa.Table:
         # Spark draws each row independently. Draw a few more than asked, and trim.
@@ -63,11 +67,10 @@ class SparkFrame:
     def extend(
         self,
         columns: Sequence[str],
-        compute: Callable[[pa.RecordBatch], pa.RecordBatch],
+        compute: Compute,
         added: pa.Schema,
         conditions: Mapping[str, str] | None = None,
     ) -> DataFrame:
-        """``compute`` also gets each of the SQL ``conditions``, as a column of that name."""
         conditions = conditions or {}
         kept = {name: alias for name, alias in self._aliases.items() if name not in added.names}
         fields = [self._frame.schema[alias] for alias in kept.values()]
@@ -94,6 +97,21 @@ class SparkFrame:
         merged = _on_workers(in_order, partial(_merge, merge), _PICKLES).collect()
         return _unpickled(merged[0][0]) if merged else None
 
+    def where(self, condition: str) -> DataFrame:
+        return self._with_conditions({"dq_met": condition}).where("dq_met").drop("dq_met").toDF(*self.columns)
+
+    def split_by_null(self, column: str, dropped: Sequence[str]) -> tuple[DataFrame, DataFrame]:
+        is_null = self.native[column].isNull()
+        return self.native.where(is_null).drop(*dropped), self.native.where(~is_null)
+
+    def _sql(self) -> SqlTable:
+        return SparkTable(self.native)
+
+    def _within(self, range_: Range) -> DataFrame:
+        rows = self.native.where(range_.condition(self.sql))
+        is_float = self.sql.kind(range_.column) == "float"
+        return rows.where(f"NOT isnan({self.sql.reference(range_.column)})") if is_float else rows
+
     @property
     def _bounded(self) -> DataFrame:
         if self._frame.isStreaming:
@@ -107,20 +125,9 @@ class SparkFrame:
     def _count(self) -> int:
         return self._bounded.count()
 
-    @cached_property
-    def _zone(self) -> str:
-        """The session's time zone, or its offset if only Java knows it by that name (``GMT+8``)."""
-        session = self._frame.sparkSession
-        zone = session.conf.get("spark.sql.session.timeZone") or "UTC"
-        try:
-            pc.local_timestamp(pa.array([0], pa.timestamp("s", zone)))
-        except pa.ArrowInvalid:
-            return session.sql("SELECT date_format(current_timestamp(), 'xxx')").collect()[0][0]
-        return zone
-
     def _reader(self, columns: Sequence[str], conditions: Iterable[str] = ()) -> "_Reader":
         aliases = {name: self._aliases[name] for name in columns} | {name: name for name in conditions}
-        return _Reader(aliases, self._zone)
+        return _Reader(aliases, self.sql.zone)
 
     def _collect(self, rows: DataFrame, columns: Sequence[str]) -> pa.Table:
         return self._reader(columns)(rows.select(*(self._aliases[name] for name in columns)).toArrow())
@@ -130,12 +137,12 @@ class SparkFrame:
             return self._frame
         types = dict(self._frame.dtypes)
         named = [_nan_as_null(alias, types[alias]).alias(name) for name, alias in self._aliases.items()]
-        truths = [F.expr(sql).alias(name) for name, sql in conditions.items()]
+        truths = [F.expr(lenient(sql)).alias(name) for name, sql in conditions.items()]
         try:
             frame = self._frame.select("*", *named).select(*self._aliases.values(), *truths)
             types = dict(frame.dtypes)
         except AnalysisException as error:
-            raise QueryError(error) from error
+            raise QueryError.of(error, read_rows=False) from error
         for name, sql in conditions.items():
             if types[name] != "boolean":
                 raise ConfigError(f"{sql!r} is not a condition. Write one that is true or false.")

@@ -1,0 +1,1 @@
+"""What differs between engines' SQL, in a file for each."""

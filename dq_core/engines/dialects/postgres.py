@@ -1,0 +1,165 @@
+"""Postgres, from version 12, through psycopg 2 or 3."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, ClassVar
+
+import pyarrow as pa
+from sqlglot import exp
+
+from dq_core.engines.dialects.base import MOMENTS, Columns, RespeltDialect
+from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Session
+from dq_core.engines.kinds import Kind
+from dq_core.engines.sql import Rows
+
+_AS_TEXT = "CAST({} AS TEXT)"
+_TYPES: dict[str, tuple[Kind, str, pa.DataType | None]] = {
+    **dict.fromkeys(["int2", "int4", "int8"], ("integer", "{}", None)),
+    **dict.fromkeys(["text", "varchar"], ("text", "{}", None)),
+    **dict.fromkeys(["bpchar", "name", "uuid", "citext", "inet", "cidr", "enum"], ("text", _AS_TEXT, None)),
+    "float4": ("float", "nullif({}, 'NaN')", pa.float32()),
+    "float8": ("float", "nullif({}, 'NaN')", None),
+    "numeric": ("float", "nullif({}, 'NaN')", None),
+    "money": ("decimal", "CAST({} AS NUMERIC(38, 2))", pa.decimal128(38, 2)),
+    "bool": ("boolean", "{}", None),
+    "date": ("date", "{}", None),
+    "timestamp": ("timestamp", "{}", None),
+    "timestamptz": ("zoned timestamp", "{}", None),
+    "time": ("other", "{}", pa.time64("us")),
+    "interval": ("other", "{}", pa.duration("us")),
+    **dict.fromkeys(["bytea", "array", "jsonb"], ("other", "{}", None)),
+}
+_DESCRIBE = """SELECT nspname, relname, attname,
+CASE WHEN base.typtype = 'e' THEN 'enum' WHEN base.typcategory = 'A' THEN 'array' ELSE base.typname END,
+greatest(atttypmod, own.typtypmod)
+FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+JOIN pg_namespace ON pg_namespace.oid = relnamespace
+JOIN pg_type own ON own.oid = atttypid
+JOIN pg_type base ON base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)
+WHERE attrelid = coalesce(to_regclass({}), to_regclass({})) AND attnum > 0 AND NOT attisdropped
+ORDER BY attnum"""
+_SETTINGS = {
+    "transaction_read_only": "on",
+    "standard_conforming_strings": "on",
+    "timezone": "UTC",
+    "extra_float_digits": "3",
+    "jit": "off",  # compiling hundreds of aggregates takes longer than running them
+    "synchronize_seqscans": "off",  # so that a seed draws the same rows
+}
+_MICROSECONDS = "CASE WHEN isfinite({0}) THEN CAST(date_part('epoch', {0}) * 1e6 AS BIGINT) END"
+# Where Postgres's patterns differ from Java's and RE2's.
+_ESCAPES = {r"\z": r"\Z", r"\b": r"\y", r"\B": r"\Y"}
+_READABLE = {
+    "real": r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$",
+    "time": r"^\s*\d{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12]\d|3[01])([ T]\d\d?:\d\d.*)?\s*$",
+}
+
+
+class Postgres(RespeltDialect, DatabaseDialect):
+    name = "postgres"
+    inlined = "NOT MATERIALIZED"
+    functions: ClassVar = MOMENTS | {
+        "quantiles": "percentile_cont(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
+        "approx_quantiles": "percentile_disc(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
+        "approx_count_distinct": "count(DISTINCT {0})",
+        "collect": "array_agg({0}) FILTER (WHERE {1})",
+        "centred": "{0} - avg({0}) OVER (PARTITION BY {1})",
+        "matches": "({0} ~ {1})",
+        "microseconds of date": "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01') * 86400000000 END",
+        "microseconds of timestamp": _MICROSECONDS,
+        "microseconds of zoned timestamp": _MICROSECONDS,
+        "wall_clock": "timezone({1}, {0})",
+        "instant": _MICROSECONDS.format("timezone({1}, timezone('UTC', to_timestamp({0} / 1e6)))"),
+        "week": "CAST(date_trunc('week', CAST({0} AS TIMESTAMP)) AS DATE)",
+        "month": "CAST(date_trunc('month', CAST({0} AS TIMESTAMP)) AS DATE)",
+        "as timestamp": "CAST({0} AS TIMESTAMP)",
+        "as zoned timestamp": "CAST({0} AS TIMESTAMPTZ)",
+        "random": "CAST(hashint8extended(row_number() OVER (), {0}) AS FLOAT8) / 2 ^ 64 + 0.5",
+        "position": "row_number() OVER ()",
+    }
+
+    def call(self, function: str, *arguments: object) -> str:
+        if function == "matches":
+            arguments = (arguments[0], _pattern(str(arguments[1])))
+        return super().call(function, *arguments)
+
+    def respell(self, tree: exp.Expression) -> None:
+        """Postgres rounds to decimals, and takes remainders of, exact numbers only."""
+        for node in list(tree.find_all(exp.Round, exp.Mod)):
+            if isinstance(node, exp.Mod) or node.args.get("decimals"):
+                node.set("this", exp.Cast(this=node.this, to=exp.DataType.build("DECIMAL")))
+
+    def adapt(self, tree: exp.Expression, table: Columns) -> None:
+        self.respell(tree)
+        for match in tree.find_all(exp.RegexpLike):
+            if match.expression.is_string:
+                match.set("expression", exp.Literal.string(_pattern(match.expression.name)))
+        # Text that cannot be read becomes null, as elsewhere. Postgres has no cast that does so.
+        for cast in reversed(list(tree.find_all(exp.TryCast))):
+            if readable := _readable(cast):
+                is_column = isinstance(cast.this, exp.Column) and cast.this.name in table.columns
+                if not is_column or table.kind(cast.this.name) == "text":
+                    text = exp.cast(cast.this, "TEXT")
+                    test = exp.RegexpLike(this=text, expression=exp.Literal.string(readable))
+                    value = exp.cast(text, "DECIMAL") if readable == _READABLE["real"] else text
+                    cast.replace(exp.case().when(test, exp.cast(value, cast.to)))
+
+    def describe(self, parts: Sequence[Part], query: Callable[[str], Rows]) -> tuple[str, list[Column]]:
+        """A name as it is written, or else in the lower case that Postgres gives a name without quotes."""
+        exact, folded = (
+            [part.name for part in parts],
+            [name if quoted else name.lower() for name, quoted in parts],
+        )
+        rows = query(_DESCRIBE.format(*(self.literal(self.qualified(names)) for names in (exact, folded))))
+        return self.qualified(rows[0][:2] if rows else exact), [_column(*row[2:]) for row in rows]
+
+    @contextmanager
+    def cursor(self, session: Session, statement: str) -> Iterator[Any]:
+        """In a transaction, or a savepoint of the user's, whose rollback also takes the settings back."""
+        connection = session.driver
+        begin, end = "BEGIN; " if connection.autocommit else "", "ROLLBACK"
+        if connection.info.transaction_status:
+            begin, end = "SAVEPOINT dq; ", "ROLLBACK TO SAVEPOINT dq; RELEASE SAVEPOINT dq"
+        limits = {
+            "statement_timeout": str(math.ceil(session.timeout * 1000)),
+            "application_name": session.label,
+        }
+        settings = (
+            f"SET LOCAL {name} = {self.literal(value)}" for name, value in (_SETTINGS | limits).items()
+        )
+        with closing(connection.cursor()) as control:
+            control.execute(begin + "; ".join(settings))
+            try:
+                yield session.execute(statement)
+            finally:
+                if not connection.closed:
+                    control.execute(end) if begin else connection.rollback()
+
+    def fault(self, error: BaseException) -> Fault:
+        state = getattr(error, "pgcode", None) or getattr(error, "sqlstate", None) or ""
+        if state == "57014":
+            return "timeout"
+        if (state[:2] in ("42", "0A", "54") and state != "42501") or state == "25006":
+            return "statement"
+        return "value" if state[:2] in ("21", "22", "P0") else "database"
+
+
+def _column(name: str, type_: str, modifier: int) -> Column:
+    # Other types, such as json and point, have no equality until they are text.
+    kind, reading, arrow = _TYPES.get(type_, ("other", _AS_TEXT, None))
+    precision, scale = divmod(modifier - 4, 1 << 16)
+    if type_ == "numeric" and 0 <= scale <= precision <= 38:
+        kind, arrow = "decimal", pa.decimal128(precision, scale)
+    return Column(name, kind, reading, arrow)
+
+
+def _pattern(pattern: str) -> str:
+    return re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), pattern)
+
+
+def _readable(cast: exp.Cast) -> str | None:
+    if cast.to.is_type(*exp.DataType.INTEGER_TYPES, *exp.DataType.REAL_TYPES):
+        return _READABLE["real"]
+    return _READABLE["time"] if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) else None

@@ -1,0 +1,1 @@
+"""Spark frames: classic or Connect, batch or streaming."""

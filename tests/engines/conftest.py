@@ -1,0 +1,28 @@
+import pytest
+
+from dq_core.engines.database.connections import Database
+from tests.engines import databases
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with databases.postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def duckdb_file(tmp_path_factory):
+    return databases.DuckDB(tmp_path_factory.mktemp("duckdb") / "shop.duckdb")
+
+
+@pytest.fixture(scope="session", params=["postgres", "duckdb_file"])
+def database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def statements(monkeypatch):
+    """What was sent to any database."""
+    sent, run = [], Database.run
+    monkeypatch.setattr(Database, "run", lambda *given, **more: sent.append(given[2]) or run(*given, **more))
+    return sent
