@@ -70,4 +70,6 @@ def lenient(spark_sql: str) -> str:
         return f"({spark_sql}\n)"
     for division in list(tree.find_all(exp.Div, exp.IntDiv, exp.Mod)):
         division.set("expression", exp.Nullif(this=division.expression, expression=exp.Literal.number(0)))
+    for cast in tree.find_all(exp.TryCast):
+        cast.set("safe", True)
     return tree.sql("spark", comments=False)
