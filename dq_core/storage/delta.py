@@ -45,6 +45,7 @@ _NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False, cleanup_expir
 _FILES = WriterProperties(compression="ZSTD", max_row_group_size=8192)
 _SMALL_FILE_BYTES = 1 << 18
 _MOST_SMALL_FILES = 16
+_MOST_COMMITS = 32  # between checkpoints, for a table whose writes replace files and so never pile them up
 _MOST_COMPACTED_BYTES = 1 << 24  # so that the time and memory of a compaction do not grow with the table
 _STALLED_SECONDS = 3600  # well within the retention
 
@@ -262,14 +263,16 @@ class DeltaLog:
             raise
 
     def _tidy(self, table: DeltaTable) -> None:
-        """Rewrite the newest writes as one sorted file."""
-        if not (files := _to_compact(table)):
+        """Rewrite the newest writes as one sorted file, and drop what is past the retention."""
+        files = _to_compact(table)
+        if not files and table.version() % _MOST_COMMITS:
             return
         # Vacuum before the checkpoint, which forgets the files that earlier compactions replaced.
         table.vacuum(dry_run=False, post_commithook_properties=_NO_CHECKPOINT)
-        first, last = min(file["min.write_id"] for file in files), files[0]["max.write_id"]
-        span = f"write_id >= {literal(first)} AND write_id <= {literal(last)}"
-        self._put(table, self._scan(table, span, self._schema.names), span, _COMMIT)
+        if files:
+            first, last = min(file["min.write_id"] for file in files), files[0]["max.write_id"]
+            span = f"write_id >= {literal(first)} AND write_id <= {literal(last)}"
+            self._put(table, self._scan(table, span, self._schema.names), span, _COMMIT)
         table.create_checkpoint()
         table.cleanup_metadata()
 

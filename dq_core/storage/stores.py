@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING
 from dq_core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from dq_core import DeltaRepository
     from dq_core.storage.batches import BatchLog
     from dq_core.storage.registry import ModelRegistry
+    from dq_core.storage.repository_delta import DeltaRepository
 
 Location = str | os.PathLike[str]
+
+NO_MLFLOW = "none"
 
 _THREE_PART_NAME = re.compile(r"[\w-]+\.[\w-]+\.[\w-]+")
 
@@ -30,6 +32,13 @@ class Stores:
 
     Tables and ``models_location`` are folders or object store URLs, opened with delta-rs's
     ``storage_options``. A table given as ``catalog.schema.table`` is a folder under ``home``.
+
+    MLflow is a SQLite file in a local home. A home on an object store has none until ``mlflow_uri``
+    names one, and ``mlflow_uri="none"`` turns it off anywhere.
+
+    >>> stores = Stores("s3://quality/dq", mlflow_uri="none")
+    >>> stores.registry_table
+    's3://quality/dq/registry'
     """
 
     home: str
@@ -66,7 +75,7 @@ class Stores:
         results = results_table or os.environ.get("DQ_RESULTS_TABLE") or beside_batches
         vars(self).update(
             home=home,
-            mlflow_uri=mlflow_uri or os.environ.get("DQ_MLFLOW_URI") or _embedded_mlflow(home),
+            mlflow_uri=_mlflow_uri(mlflow_uri or os.environ.get("DQ_MLFLOW_URI"), home),
             registry_table=locate(registry_table, "DQ_REGISTRY_TABLE", "registry"),
             metrics_table=locate(metrics_table, "DQ_METRICS_TABLE", "metrics"),
             batches_table=batches,
@@ -80,7 +89,8 @@ class Stores:
         from dq_core.storage.registry import ModelRegistry
 
         return ModelRegistry(
-            self.mlflow_uri,
+            None if self.mlflow_uri == NO_MLFLOW else self.mlflow_uri,
+            embedded=self.mlflow_uri == _embedded_mlflow(self.home),
             table=self.registry_table,
             models_location=self.models_location,
             storage_options=self.storage_options,
@@ -88,7 +98,7 @@ class Stores:
 
     @cached_property
     def repository(self) -> "DeltaRepository":
-        from dq_core import DeltaRepository
+        from dq_core.storage.repository_delta import DeltaRepository
 
         return DeltaRepository(self.metrics_table, storage_options=self.storage_options)
 
@@ -120,12 +130,18 @@ def _absolute(location: Location) -> str:
     return text.rstrip("/") if "://" in text else str(Path(text).expanduser().absolute())
 
 
-def _embedded_mlflow(home: str) -> str:
-    if "://" in home:
+def _mlflow_uri(given: str | None, home: str) -> str:
+    if not given:
+        return NO_MLFLOW if "://" in home else _embedded_mlflow(home)
+    if re.match(r"(databricks(-uc)?|uc)(:|$)", given):
         raise ConfigError(
-            f"MLflow's embedded database cannot live in {home}. "
-            "Set mlflow_uri (DQ_MLFLOW_URI) to an MLflow server or a database."
+            f"mlflow_uri names {given.partition(':')[0]}, and Databricks' MLflow and Unity Catalog are not "
+            f'supported. Name an MLflow server or database, or "{NO_MLFLOW}" to do without.'
         )
+    return NO_MLFLOW if given.lower() == NO_MLFLOW else given
+
+
+def _embedded_mlflow(home: str) -> str:
     return f"sqlite:///{home}/mlflow.db"
 
 

@@ -1,16 +1,19 @@
 """The released home opens whole, and gives the answers that the release gave."""
 
 import json
+import shutil
 from dataclasses import asdict
 from datetime import datetime
 
 import pandas as pd
 import pytest
 
+import dq_core
 from tests.released_home.home import ANSWERS, answer, unpack
 from tests.storage.samples import client, in_mlflow, in_table, model
 
 VERSIONS = answer("versions")
+LAGGING = "sales/eu.orders"
 
 
 @pytest.fixture
@@ -18,11 +21,34 @@ def stores(tmp_path):
     return unpack(tmp_path / "moved")
 
 
-def test_every_version_is_there_and_the_same_ones_are_champions(stores):
-    registry = stores.registry
+def as_released(registry):
     found = [asdict(version) for name in registry.names() for version in registry.versions(name)]
-    as_released = [{field: version[field] for field in VERSIONS[0]} for version in found]
-    assert json.loads(json.dumps(as_released, default=datetime.isoformat)) == VERSIONS
+    fields = [{field: version[field] for field in VERSIONS[0]} for version in found]
+    return json.loads(json.dumps(fields, default=datetime.isoformat))
+
+
+def test_the_table_alone_has_every_version(stores):
+    assert as_released(stores.registry)[:-2] == VERSIONS[:-2]
+    assert stores.registry.champion(LAGGING).version == 1
+
+
+@pytest.mark.parametrize("table", ["kept", "lost"])
+def test_after_a_sync_every_version_is_there_and_the_same_ones_are_champions(stores, table):
+    if table == "lost":
+        shutil.rmtree(stores.registry_table)
+    stores.registry.sync()
+    *others, moved_to = as_released(stores.registry)
+    assert others == VERSIONS[:-1]
+    assert moved_to["promoted_at"] > VERSIONS[-2]["promoted_at"]  # taking the alias over is a promotion
+    assert moved_to | {"promoted_at": None} == VERSIONS[-1]
+    assert stores.registry.rollback(LAGGING).version == 1
+
+
+def test_its_versions_are_never_pruned_since_their_pins_are_unknown(stores):
+    registry = dq_core.Stores(stores.home, "none").registry
+    for _ in range(7):
+        registry.save("orders", model())
+    assert [each.version for each in registry.prune("orders")] == [6]
 
 
 def test_every_model_scores_as_it_did(stores):

@@ -37,11 +37,29 @@ def was_killed(function, *arguments):
     return process.exitcode != 0
 
 
-def save_together(barrier, home, names, model):
+def save_together(barrier, home, model):
     registry = dq_core.Stores(home).registry
     barrier.wait()
-    for name in names:
+    for name in ("shared", f"own{os.getpid()}"):
         registry.save(name, model, tags={"writer": str(os.getpid())})
+
+
+def together(count, function, *arguments):
+    barrier = CONTEXT.Barrier(count)
+    workers = [CONTEXT.Process(target=function, args=(barrier, *arguments)) for _ in range(count)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join(300)
+    assert [worker.exitcode for worker in workers] == [0] * count
+
+
+def save_and_sync(barrier, home, mlflow_uri, model):
+    registry = dq_core.Stores(home, mlflow_uri).registry
+    barrier.wait()
+    for _ in range(2):
+        registry.save("raced", model)
+        registry.sync("raced")
 
 
 def save_and_die(home, model, moment):

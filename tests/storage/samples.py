@@ -65,13 +65,15 @@ def in_table(stores, name):
     """The same, by a plain Delta reader."""
     table = DeltaTable(stores.registry_table, storage_options=stores.storage_options or None)
     rows = pa.table(table.scan()).to_pylist()
-    return sorted((row["version"], row["is_champion"]) for row in rows if row["name"] == name)
-
-
-def modules_after_loading(stores, name="orders"):
-    """What a new process imports to load the champion."""
-    code = (
-        "import sys, dq_core; dq_core.Stores(*sys.argv[1:3]).registry.load(sys.argv[3]); print(*sys.modules)"
+    return sorted(
+        (row["version"], row["is_champion"])
+        for row in rows
+        if row["name"] == name and not row.get("pruned_at")
     )
-    command = [sys.executable, "-c", code, stores.home, stores.mlflow_uri, name]
+
+
+def modules_after_loading(stores, how="registry.load(name)"):
+    """What a new process imports to load the champion."""
+    code = "import sys, dq_core; registry = dq_core.Stores(*sys.argv[1:]).registry; name = 'orders'"
+    command = [sys.executable, "-c", f"{code}; {how}; print(*sys.modules)", stores.home, stores.mlflow_uri]
     return set(subprocess.check_output(command, text=True).split())

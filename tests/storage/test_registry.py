@@ -59,19 +59,21 @@ def test_rollback_passes_over_rejected_and_rolled_back_versions(stores):
     assert in_table(stores, "orders") == [(1, True), (2, False), (3, False), (4, False)]
 
 
-def test_what_a_person_does_in_mlflow_counts_at_once(stores):
+def test_a_rollback_is_dated_until_the_version_is_promoted_again(stores):
     registry = stores.registry
-    registry.save("orders", model(0))
-    registry.save("orders", model(1), promote=False)
+    registry.save("orders", model())
+    second = registry.save("orders", model())
+    registry.rollback("orders")
+    assert [each.rolled_back_at is None for each in registry.versions("orders")] == [True, False]
+    assert registry.version("orders", 2).rolled_back_at > second.promoted_at
+    assert registry.promote("orders", 2).rolled_back_at is None
 
-    client(stores).set_registered_model_alias("orders", "champion", "2")
-    assert registry.load("orders").settings.seed == 1
-    assert in_table(stores, "orders") == [(1, False), (2, True)]
-    assert registry.rollback("orders").version == 1
 
-    client(stores).delete_model_version("orders", "1")
-    assert registry.champion("orders") is None
-    assert in_table(stores, "orders") == [(2, False)]
+def test_champions_gives_each_models_champion(stores):
+    saved = {name: stores.registry.save(name, model()) for name in "ab"}
+    stores.registry.save("b", model(), promote=False)
+    stores.registry.save("c", model(), promote=False)
+    assert stores.registry.champions() == saved
 
 
 def test_what_is_missing_is_named(stores):
@@ -107,13 +109,6 @@ def test_the_champion_of_another_kind_of_model_is_left_alone(stores):
         stores.registry.save("churn", model())
     assert in_mlflow(stores, "churn") == [(1, True)]
     assert stores.registry.names() == []
-
-
-def test_the_wrong_mlflow_does_not_empty_the_table(stores, tmp_path):
-    stores.registry.save("orders", model())
-    elsewhere = dq_core.Stores(tmp_path / "elsewhere", registry_table=stores.registry_table)
-    assert elsewhere.registry.champion("orders") is None
-    assert in_table(stores, "orders") == [(1, True)]
 
 
 def test_home_can_be_moved(stores, tmp_path):
@@ -168,16 +163,10 @@ def test_mlflow_loads_the_champion_as_a_pyfunc_without_pickle(stores, monkeypatc
     batch = orders(50, seed=1)
     loaded = mlflow.pyfunc.load_model("models:/main.sales.orders@champion")
     pd.testing.assert_frame_equal(loaded.predict(batch), model().score(batch))
+    params = {"threshold": 50, "contributions": False, "confidence_std": True}
+    pd.testing.assert_frame_equal(loaded.predict(batch, params), model().score(batch, **params))
 
 
 def test_loading_the_champion_does_not_import_mlflow(stores):
     stores.registry.save("orders", model())
     assert modules_after_loading(stores) & {"mlflow", "sqlalchemy", "sklearn", "deltalake"} == {"deltalake"}
-
-
-def test_mlflows_own_client_gives_the_same_answers(stores, monkeypatch):
-    for name in AWKWARD_NAMES[3:5]:
-        stores.registry.save(name, model())
-    direct = [stores.registry.versions(name) for name in [*stores.registry.names(), "absent"]]
-    monkeypatch.setenv("MLFLOW_WORKSPACE", "default")
-    assert [stores.registry.versions(name) for name in [*stores.registry.names(), "absent"]] == direct

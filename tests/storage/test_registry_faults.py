@@ -1,7 +1,9 @@
 import io
 import itertools
 import json
+import re
 import shutil
+import socket
 import threading
 import time
 import zipfile
@@ -11,32 +13,23 @@ from pathlib import Path
 import pytest
 
 import dq_core
-from dq_core import ModelFormatError, ModelNotFoundError, StoreError
+from dq_core import ModelFormatError, StoreError
+from dq_core.storage.registry import mirror
 from tests.storage import processes
 from tests.storage.samples import client, in_mlflow, in_table, model
 
 
 def test_eight_processes_create_and_write_the_registry_at_once(dq_home):
-    barrier = processes.CONTEXT.Barrier(8)
-    writers = [
-        processes.CONTEXT.Process(
-            target=processes.save_together, args=(barrier, dq_home, ["shared", f"own{number}"], model())
-        )
-        for number in range(8)
-    ]
-    for writer in writers:
-        writer.start()
-    for writer in writers:
-        writer.join(300)
+    processes.together(8, processes.save_together, dq_home, model())
 
-    assert [writer.exitcode for writer in writers] == [0] * 8
     stores = dq_core.Stores()
     shared = in_table(stores, "shared")
     assert shared == in_mlflow(stores, "shared")
     assert [version for version, _ in shared] == list(range(1, 9))
     assert sum(is_champion for _, is_champion in shared) == 1
     assert len({each.tags["writer"] for each in stores.registry.versions("shared")}) == 8
-    assert [in_table(stores, f"own{number}") for number in range(8)] == [[(1, True)]] * 8
+    own = [name for name in stores.registry.names() if name != "shared"]
+    assert [in_table(stores, name) for name in own] == [[(1, True)]] * 8
 
 
 def test_a_kill_at_any_moment_of_a_save_and_its_promotion_leaves_a_whole_champion(stores, tmp_path):
@@ -70,22 +63,24 @@ def test_a_kill_while_the_database_is_first_made_does_no_harm(dq_home):
 @pytest.mark.parametrize(
     "uri", ["http://me:hunter2@127.0.0.1:{}", "postgresql+psycopg2://me:hunter2@127.0.0.1:{}/mlflow"]
 )
-def test_an_unreachable_mlflow_is_an_error_and_not_a_missing_model(uri, closed_port, monkeypatch):
+def test_everything_works_while_mlflow_cannot_be_reached(uri, closed_port, monkeypatch, caplog):
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
     registry = dq_core.Stores(mlflow_uri=uri.format(closed_port)).registry
-    for use in (lambda: registry.champion("orders"), lambda: registry.save("orders", model())):
-        with pytest.raises(StoreError, match=rf"Cannot reach MLflow at .*{closed_port}.*refused") as error:
-            use()
-        assert not isinstance(error.value, ModelNotFoundError)
-        assert "hunter2" not in str(error.value)
+    for seed in (0, 1):
+        registry.save("orders", model(seed))
+    registry.rollback("orders")
+
+    assert registry.load("orders").settings.seed == 0
+    assert re.search(rf"MLflow at .*{closed_port}.*refused", caplog.text)
+    assert "hunter2" not in caplog.text
     assert sum(waits) < 3
 
 
 @pytest.mark.parametrize(
     ("status", "body"), [(404, b"<html>"), (404, b"{}"), (401, b"no"), (200, b"<html>"), (200, b"{}")]
 )
-def test_a_server_that_does_not_answer_as_mlflow_is_an_error(status, body, monkeypatch):
+def test_a_server_that_does_not_answer_as_mlflow_is_an_outage(status, body, monkeypatch, caplog):
     credentials = set()
 
     class Stranger(BaseHTTPRequestHandler):
@@ -95,23 +90,41 @@ def test_a_server_that_does_not_answer_as_mlflow_is_an_error(status, body, monke
             self.end_headers()
             self.wfile.write(body)
 
+        do_POST = do_GET
+
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "secret")
     with HTTPServer(("127.0.0.1", 0), Stranger) as server:
         threading.Thread(target=server.serve_forever).start()
         try:
-            with pytest.raises(StoreError, match="MLflow at"):
-                dq_core.Stores(mlflow_uri=f"http://127.0.0.1:{server.server_port}").registry.champion(
-                    "orders"
-                )
+            registry = dq_core.Stores(mlflow_uri=f"http://127.0.0.1:{server.server_port}").registry
+            registry.save("orders", model(1))
+            assert registry.load("orders").settings.seed == 1
         finally:
             server.shutdown()
     assert credentials == {"Bearer secret"}
+    assert "MLflow at" in caplog.text
 
 
-def test_a_damaged_database_is_an_error_and_not_a_missing_model(stores):
-    Path(stores.home, "mlflow.db").write_bytes(b"not a database" * 100)
-    with pytest.raises(StoreError, match="Cannot read MLflow's database"):
-        stores.registry.champion("orders")
+def test_a_server_that_hangs_is_left_alone_for_a_while(monkeypatch, caplog):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+    monkeypatch.setattr(mirror, "_SLOW_FAILURE_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for name in "abc":
+            dq_core.Stores(mlflow_uri=f"http://127.0.0.1:{silent.getsockname()[1]}").registry.sync(name)
+    assert caplog.text.count("out of step") == 1
+
+
+def test_a_damaged_database_is_an_outage_and_is_rebuilt_once_removed(stores, caplog):
+    stores.registry.save("orders", model(0))
+    database = Path(stores.home, "mlflow.db")
+    database.write_bytes(b"not a database" * 100)
+    stores.registry.save("orders", model(1))
+    assert stores.registry.load("orders").settings.seed == 1
+    assert "not a database" in caplog.text
+
+    database.unlink()
+    stores.registry.sync()
+    assert in_mlflow(stores, "orders") == [(1, False), (2, True)]
 
 
 @pytest.mark.parametrize("room", [0, 20_000])
@@ -136,7 +149,7 @@ def test_a_read_only_store_serves_its_champion_and_refuses_a_new_one(stores, par
     finally:
         for path in paths:
             path.chmod(0o755)
-    assert stores.registry.champion("orders").version == 1
+    assert stores.registry.load("orders").settings.seed == 0
     assert in_table(stores, "orders") == in_mlflow(stores, "orders")
 
 
@@ -170,5 +183,6 @@ def test_a_lost_table_is_rebuilt_from_mlflow(stores):
     stores.registry.save("orders", model())
     shutil.rmtree(stores.registry_table)
     client(stores).set_model_version_tag("orders", "1", "owner", "sales")
+    stores.registry.sync()
     assert stores.registry.champion("orders").tags == {"owner": "sales"}
     assert in_table(stores, "orders") == [(1, True)]

@@ -1,7 +1,9 @@
 """A real ``mlflow server`` and an S3-compatible server, both on loopback."""
 
 import os
+import shutil
 import sys
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -16,6 +18,8 @@ import dq_core
 from dq_core import files
 from dq_core.storage.batches import Batch, Check
 from tests.assets import servers
+from tests.released_home.home import unpack
+from tests.storage import processes
 from tests.storage.samples import (
     client,
     in_mlflow,
@@ -55,10 +59,11 @@ def test_machines_share_models_through_a_server(mlflow_uri, tmp_path, capfd):
     trainer, checker = (dq_core.Stores(tmp_path / each, mlflow_uri) for each in ("trainer", "checker"))
     assert checker.registry.champion("orders") is None
     saved = trainer.registry.save("orders", model(0))
-    assert checker.registry.champion("orders") == saved
+    checker.registry.sync()
+    assert checker.registry.champion("orders") == replace(saved, pinned=True)
     assert checker.registry.load("orders").to_bytes() == model(0).to_bytes()
     assert capfd.readouterr() == ("", "")
-    assert "mlflow" not in modules_after_loading(checker)
+    assert "mlflow" not in modules_after_loading(checker, "registry.read(registry.champion(name))")
 
     trainer.registry.save("orders", model(1), promote=False)
     client(trainer).set_registered_model_alias("orders", "champion", "2")
@@ -101,6 +106,38 @@ def test_every_store_works_on_s3(mlflow_uri, s3, dq_home):
     assert again.repository.load()["value"].tolist() == [2, 5]
     assert [check.failed for check in again.batches.read("remote").batches] == [False, True]
     assert not dq_home.exists()
+
+
+def test_a_home_on_s3_needs_no_mlflow_and_one_that_is_named_later_catches_up(mlflow_uri, s3, dq_home):
+    alone = dq_core.Stores("s3://quality/alone", storage_options=s3).registry
+    for seed in (1, 0, 0, 0, 0, 0, 0):
+        alone.save("alone", model(seed))
+    (pruned,) = alone.prune("alone")
+    with pytest.raises(dq_core.ModelNotFoundError, match="pruned"):
+        alone.read(pruned)
+    assert alone.rollback("alone").version == 6
+
+    stores = dq_core.Stores("s3://quality/alone", mlflow_uri, storage_options=s3)
+    stores.registry.sync("alone")
+    assert in_mlflow(stores, "alone") == [(number, number == 6) for number in range(2, 8)]
+    assert not dq_home.exists()
+
+
+def test_a_released_home_whose_files_are_only_on_a_server_opens(mlflow_uri, tmp_path):
+    """Such a home has the server's address for a model's source, and may lack any copy."""
+    stores = dq_core.Stores(unpack(tmp_path).home, mlflow_uri)
+    expected = [stores.registry.read(each).to_bytes() for each in stores.registry.versions("events")]
+    stores.registry.sync("events")
+    shutil.rmtree(stores.models_location)
+    assert [stores.registry.read(each).to_bytes() for each in stores.registry.versions("events")] == expected
+
+
+def test_processes_that_save_and_sync_at_once_leave_a_server_in_step(mlflow_uri, dq_home):
+    processes.together(4, processes.save_and_sync, dq_home, mlflow_uri, model())
+    stores = dq_core.Stores(dq_home, mlflow_uri)
+    stores.registry.sync("raced")
+    assert [number for number, _ in in_table(stores, "raced")] == list(range(1, 9))
+    assert in_table(stores, "raced") == in_mlflow(stores, "raced")
 
 
 def test_a_delta_table_on_s3_is_an_input(s3):

@@ -29,14 +29,24 @@ def test_a_three_part_table_name_is_under_home(dq_home):
 def test_reading_empty_stores_creates_nothing(dq_home):
     stores = pickle.loads(pickle.dumps(Stores()))
     assert stores.registry.champion("orders") is None
+    stores.registry.sync()
     assert stores.registry.names() == []
     assert not stores.batches.read("orders").batches
     assert not dq_home.exists()
 
 
-def test_a_remote_home_needs_an_mlflow():
-    with pytest.raises(ConfigError, match="DQ_MLFLOW_URI"):
-        Stores("s3://bucket/dq")
+def test_a_remote_home_has_no_mlflow_until_one_is_named(monkeypatch):
+    assert Stores("s3://bucket/dq").mlflow_uri == "none"
+    monkeypatch.setenv("DQ_MLFLOW_URI", "http://127.0.0.1:5000")
+    assert Stores("s3://bucket/dq").mlflow_uri == "http://127.0.0.1:5000"
+
+
+@pytest.mark.parametrize(
+    "uri", ["databricks", "databricks://profile", "databricks-uc", "uc:http://127.0.0.1"]
+)
+def test_databricks_is_refused_by_name(uri):
+    with pytest.raises(ConfigError, match="Databricks' MLflow and Unity Catalog are not supported"):
+        Stores(mlflow_uri=uri)
 
 
 def test_secrets_are_not_shown(monkeypatch):

@@ -1,4 +1,4 @@
-"""Versions of row models: MLflow says which is the champion, and a Delta table mirrors it."""
+"""Versions of row models. A Delta table says which is in use, and MLflow is kept in step with it."""
 
 from .models import ModelRegistry
 from .versions import ModelVersion

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dq_core.errors import StoreError
-
 
 @dataclass(frozen=True)
 class Address:
+    """``embedded`` is the SQLite file in the home: the one database whose schema is ours to change."""
+
     uri: str = field(repr=False)
+    embedded: bool = False
 
     def __str__(self) -> str:
         return re.sub(r"(?<=://)[^/].*@", "", self.uri).partition("?")[0]
@@ -27,6 +28,3 @@ class Address:
         if self.scheme != "sqlite":
             return None
         return Path(self.uri.partition(":///")[2].partition("?")[0]).absolute()
-
-    def unreachable(self, cause: object) -> StoreError:
-        return StoreError(f"Cannot reach MLflow at {self}: {cause}. Start it, or correct mlflow_uri.")

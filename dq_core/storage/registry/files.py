@@ -3,20 +3,29 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dq_core.errors import StoreError
-from dq_core.storage.delta import object_store
+from dq_core.errors import DQError, StoreError
+from dq_core.rows.settings import DEFAULT_THRESHOLD
+from dq_core.storage.delta import fork_explained, object_store
 
 MODEL_FILE = "model.zip"
 
+# The options of RowModel.score. MLflow passes on only the params that a model's signature lists.
+_PARAMS = [
+    {"name": "threshold", "type": "double", "default": DEFAULT_THRESHOLD, "shape": None},
+    {"name": "contributions", "type": "boolean", "default": True, "shape": None},
+    {"name": "confidence_std", "type": "boolean", "default": False, "shape": None},
+]
 # JSON is YAML. With this file beside it, MLflow loads the model as a pyfunc.
 _MLMODEL = json.dumps(
     {
         "flavors": {"python_function": {"loader_module": "dq_core.storage.pyfunc", "data": MODEL_FILE}},
+        "signature": {"inputs": None, "outputs": None, "params": json.dumps(_PARAMS)},
     },
     indent=2,
 ).encode()
@@ -74,10 +83,20 @@ class ModelFiles:
             except FileNotFoundError:
                 return None
 
+    def delete(self, digest: str) -> None:
+        with self._explained("delete"), suppress(FileNotFoundError):
+            if self.is_local:
+                shutil.rmtree(self.folder(digest))
+            else:
+                object_store(self.location, self._storage_options).delete_dir(digest)
+
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
         try:
-            yield
+            with fork_explained():
+                yield
+        except DQError:
+            raise
         except Exception as error:  # delta-rs raises plain Exceptions for some object store faults.
             cause = str(error).partition("\n")[0]
             raise StoreError(

@@ -4,21 +4,21 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Self
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from dq_core.errors import ConfigError
 
-if TYPE_CHECKING:
-    from dq_core.rows.model import RowModel
-
 CHAMPION = "champion"
 DIGEST_TAG = "dq.sha256"
-PROMOTED_TAG = "dq.promoted_at"
-_SUMMARY_TAG = "dq.summary"
-OURS_FILTER = f"tag.`{DIGEST_TAG}` LIKE '%'"
+NEVER = datetime.min.replace(tzinfo=UTC)
+TICK = timedelta(microseconds=1)
 
+_SUMMARY_TAG = "dq.summary"
+_CREATED_TAG = "dq.created_at"
+_VERSION_TAG = "dq.version"
+_STATUS_TAGS = {"promoted_at": "dq.promoted_at", "rolled_back_at": "dq.rolled_back_at"}
 _LONGEST_NAME = 256
 _ROOM_FOR_COLUMNS = 80_000  # of a tag's 100,000 characters; only a very wide model's names are cut
 # What MLflow refuses in a name, or would misread in a search or in models:/NAME@champion.
@@ -27,7 +27,14 @@ _RESERVED = re.compile(r"""[%/\\:@?#;"'\x00-\x1f]|^[\s.]|\s$""")
 
 @dataclass(frozen=True)
 class ModelVersion:
-    """A stored model. ``promoted_at`` is None if it was never champion, or was rolled back."""
+    """A stored model.
+
+    Attributes:
+        promoted_at: When it last became the champion. None if it never did, or was rolled back since.
+        rolled_back_at: When it was rolled back. None if it never was, or was promoted since.
+        uri: What ``mlflow.pyfunc.load_model`` takes. Empty while MLflow lacks this version.
+        pinned: Whether something depends on this very version, so that it is never pruned.
+    """
 
     name: str
     version: int
@@ -42,50 +49,69 @@ class ModelVersion:
     run_id: str
     source: str
     digest: str
+    uri: str = ""
+    rolled_back_at: datetime | None = None
+    pinned: bool = False
+    pruned_at: datetime | None = None
 
     @property
-    def uri(self) -> str:
-        """What ``mlflow.pyfunc.load_model`` takes."""
-        return f"models:/{registered_name(self.name)}/{self.version}"
+    def identity(self) -> tuple[datetime, str]:
+        """The same in the table and in MLflow, which numbers versions by itself."""
+        return self.created_at, self.digest
+
+    @property
+    def status_changed_at(self) -> datetime:
+        return self.promoted_at or self.rolled_back_at or NEVER
+
+    def own_tags(self) -> dict[str, str]:
+        """What MLflow needs to give this version back, apart from its status."""
+        summary = {
+            "detector": self.detector,
+            "training_rows": self.training_rows,
+            "columns": [column[: _ROOM_FOR_COLUMNS // len(self.columns)] for column in self.columns],
+            "figures": self.figures,
+        }
+        return {
+            DIGEST_TAG: self.digest,
+            _CREATED_TAG: self.created_at.isoformat(),
+            _SUMMARY_TAG: json.dumps(summary, ensure_ascii=False),
+            **({_VERSION_TAG: str(self.version)} if self.version else {}),
+        }
+
+    def status_tags(self) -> dict[str, str | None]:
+        times = {tag: getattr(self, field) for field, tag in _STATUS_TAGS.items()}
+        return {tag: time and time.isoformat() for tag, time in times.items()}
 
     @classmethod
-    def from_mlflow(
-        cls,
-        *,
-        name: str,
-        version: int | str,
-        is_champion: bool,
-        created_ms: int | str,
-        run_id: str | None,
-        source: str,
-        tags: Mapping[str, str],
-    ) -> Self:
+    def from_mlflow(cls, found: Any) -> Self:
+        """From MLflow's own ``ModelVersion``, without what its aliases say."""
+        tags = found.tags
         summary = json.loads(tags.get(_SUMMARY_TAG, "{}"))
+
+        def time(tag: str) -> datetime | None:
+            return datetime.fromisoformat(tags[tag]) if tag in tags else None
+
         return cls(
-            name=name,
-            version=int(version),
-            is_champion=is_champion,
-            created_at=datetime.fromtimestamp(int(created_ms) / 1000, UTC),
-            promoted_at=datetime.fromisoformat(tags[PROMOTED_TAG]) if PROMOTED_TAG in tags else None,
+            name=plain_name(found.name),
+            version=int(tags.get(_VERSION_TAG, found.version)),
+            is_champion=False,
+            created_at=time(_CREATED_TAG) or datetime.fromtimestamp(found.creation_timestamp / 1000, UTC),
+            promoted_at=time(_STATUS_TAGS["promoted_at"]),
+            rolled_back_at=time(_STATUS_TAGS["rolled_back_at"]),
             detector=summary.get("detector", ""),
             training_rows=summary.get("training_rows", 0),
             columns=tuple(summary.get("columns", ())),
             figures=summary.get("figures", {}),
             tags={key: value for key, value in sorted(tags.items()) if not key.startswith("dq.")},
-            run_id=run_id or "",
-            source=source,
+            run_id=found.run_id or "",
+            source=found.source,
             digest=tags.get(DIGEST_TAG, ""),
+            uri=f"models:/{found.name}/{found.version}",
         )
 
 
-def version_tags(model: "RowModel", digest: str, figures: Mapping[str, float]) -> dict[str, str]:
-    summary = {
-        "detector": model.detector,
-        "training_rows": int(model.training_rows),
-        "columns": [column[: _ROOM_FOR_COLUMNS // len(model.columns)] for column in model.columns],
-        "figures": figures,
-    }
-    return {DIGEST_TAG: digest, _SUMMARY_TAG: json.dumps(summary, ensure_ascii=False)}
+def number_in_mlflow(version: ModelVersion) -> str:
+    return version.uri.rpartition("/")[2]
 
 
 def registered_name(name: str) -> str:
@@ -94,10 +120,6 @@ def registered_name(name: str) -> str:
     if not 0 < len(encoded) <= _LONGEST_NAME:
         raise ConfigError(f"A model's name has 1 to {_LONGEST_NAME} characters; got {len(encoded)}.")
     return encoded
-
-
-def name_filter(name: str) -> str:
-    return f"name = '{registered_name(name)}'"
 
 
 def plain_name(registered: str) -> str:
