@@ -32,6 +32,7 @@ _FEW_VALUES = 20  # as categories, this many are still modelled
 _SURELY = 0.9
 _FEW_STRAYS = 3  # more different words among numbers may be another column's text
 _EXAMINED_ROWS = 10_000
+_WORDS_FOR_DATE = ("day", "on", "due", "dob", "datum", "fecha")  # as a header ends in a spreadsheet
 
 # A column's values under each convention (a decimal mark, an order of day and month), or under None.
 Candidates = dict[str | None, pa.Array]
@@ -99,7 +100,10 @@ class TextColumn:
         """Numbers as dates, where training or else the column's name says that a spreadsheet meant those."""
         if not is_number(values.type) or values.null_count == len(values):
             return values, ()
-        named = self._kind == "any" and is_serial_date(Name.of(self._name), values.drop_null().to_numpy())
+        name = Name.of(self._name)
+        if name.last in _WORDS_FOR_DATE and "per" not in name.words:
+            name = Name(("date",))
+        named = self._kind == "any" and is_serial_date(name, values.drop_null().to_numpy())
         if (named or self._kind == "time") and (dates := read_serial_dates(values)) is not None:
             return dates, (f"Column {self._name!r} holds a spreadsheet's serial numbers, read as dates.",)
         return values, ()

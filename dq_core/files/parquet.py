@@ -14,6 +14,13 @@ from .options import PARQUET
 from .source import explained
 from .stream import BatchStream
 
+# Most of Arrow's functions, or DuckDB, do not take these.
+_PLAIN = {
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+    pa.float16(): pa.float32(),
+}
+
 
 def open_parquet(location: Path, typed: Callable[[pa.Table], pa.Table]) -> BatchStream:
     """Folder names such as zip=01234 are text, which ``typed`` reads as it does the cells of a CSV file."""
@@ -25,7 +32,9 @@ def open_parquet(location: Path, typed: Callable[[pa.Table], pa.Table]) -> Batch
             rows += file.metadata.num_rows
     stored = pa.unify_schemas(schemas, promote_options="permissive")
     labels = typed(_folder_labels([path.relative_to(location) for path in paths], stored.names))
-    schema = pa.schema([*stored, *labels.schema])
+    schema = pa.schema(
+        [*(each.with_type(_PLAIN.get(each.type, each.type)) for each in stored), *labels.schema]
+    )
 
     def scan(columns: list[str]) -> Iterator[pa.RecordBatch]:
         wanted = pa.schema(map(schema.field, columns))

@@ -38,15 +38,13 @@ def _read(location: str, options: ReadOptions, types: Mapping[str, ColumnType]) 
         from dq_core.storage.delta import scan_table
 
         scan = scan_table(location if "://" in location else str(path), options.storage_options)
-        return Source(Source(BatchStream(*scan)).table)
+        return Source(BatchStream(*scan))
     path.stat()
     suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
     if path.is_dir() or suffix in PARQUET:
         from .parquet import open_parquet
 
-        return Source(
-            Source(open_parquet(path, lambda labels: typed(Source(labels), options, types).table)).table
-        )
+        return Source(open_parquet(path, lambda labels: typed(Source(labels), options, types).table))
     if suffix in DELIMITED:
         from .delimited import read_delimited
 

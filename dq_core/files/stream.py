@@ -6,6 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from dq_core.engines.local import LocalFrame, one_batch
+from dq_core.engines.local.arrow import ArrowFrame
+from dq_core.engines.sql import SqlTable
 
 
 class BatchStream(LocalFrame):
@@ -43,7 +45,29 @@ class BatchStream(LocalFrame):
         if parts:
             yield one_batch(pa.Table.from_batches(parts))
 
-    def attach(self, added: pa.Table) -> Any:
-        """An Arrow table, and so in memory."""
-        table = self.table([name for name in self.columns if name not in added.column_names])
-        return pa.table([*table.columns, *added.columns], [*table.column_names, *added.column_names])
+    def attach(self, added: pa.Table) -> pa.Table:
+        """In memory. ``files.write`` adds columns without that."""
+        return self._loaded().attach(added)
+
+    def split_by_null(self, column: str, dropped: Sequence[str]) -> tuple[Any, Any]:
+        return self._loaded().split_by_null(column, dropped)
+
+    def where(self, condition: str) -> Any:
+        return self._loaded().where(condition)
+
+    def filter(self, mask: pa.ChunkedArray) -> "BatchStream":
+        def scan(columns: list[str]) -> Iterator[pa.RecordBatch]:
+            start = 0
+            for batch in self._scan(columns):
+                yield batch.filter(mask.slice(start, len(batch)).combine_chunks())
+                start += len(batch)
+
+        return BatchStream(self.schema, scan)
+
+    def _loaded(self) -> ArrowFrame:
+        return ArrowFrame(self.table(self.columns))
+
+    def _sql(self) -> SqlTable:
+        from dq_core.engines.local.table import StreamedTable
+
+        return StreamedTable(self.schema, self.batches)

@@ -259,6 +259,9 @@ def test_serial_dates(read):
         "year_to_date": [45292, 45300],
     }
     assert "'order_date' holds a spreadsheet's serial numbers" in source.notes[0]
+    assert read("day,sales_per_day\n45292,45292\n").table.to_pylist() == [
+        {"day": date(2024, 1, 1), "sales_per_day": 45292}
+    ]
     types = {"shipped": ColumnType("time"), "order_date": ColumnType("number")}
     assert read("shipped,order_date\n45352,45352\n", types=types).table.to_pylist() == [
         {"shipped": date(2024, 3, 1), "order_date": 45352}
