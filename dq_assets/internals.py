@@ -1,10 +1,10 @@
 """Every use of Dagster that its public API does not cover. An upgrade can break this file only."""
 
+import uuid
 import warnings
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
@@ -14,10 +14,8 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 from dagster._core.definitions.external_asset import create_external_asset_from_source_asset
 from dagster._core.definitions.partitions.context import partition_loading_context
 from dagster._core.execution.plan.utils import build_resources_for_manager
+from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 from dagster._core.types.dagster_type import resolve_dagster_type
-from dagster._utils.schedules import get_latest_completed_cron_tick, is_valid_cron_string
-
-from dq_core.errors import ConfigError
 
 StepContext = dg.AssetCheckExecutionContext | dg.AssetExecutionContext
 
@@ -185,6 +183,57 @@ def check_outputs(context: dg.AssetCheckExecutionContext) -> Iterator[dg.Output]
         yield dg.Output(None, name)
 
 
+def latest_materialization(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str
+) -> dg.EventLogRecord | None:
+    which = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
+    return next(iter(instance.fetch_materializations(which, limit=1).records), None)
+
+
+def evaluations(
+    instance: dg.DagsterInstance, check: dg.AssetCheckKey, most: int
+) -> Iterator[tuple[Any, float]]:
+    """A check's results with their timestamps, newest first. They are read as they are needed."""
+    done = {AssetCheckExecutionRecordStatus.SUCCEEDED, AssetCheckExecutionRecordStatus.FAILED}
+    cursor, limit = None, 1
+    while most > 0:
+        page = instance.event_log_storage.get_asset_check_execution_history(check, limit, cursor, done)
+        yield from ((record.evaluation, record.event.timestamp) for record in page if record.event)
+        if len(page) < limit:
+            return
+        cursor, most, limit = page[-1].id, most - limit, min(limit * 10, 200)
+
+
+def report(
+    instance: dg.DagsterInstance, found: Iterable[AssetCheckEvaluation], run: dg.DagsterRun | None = None
+) -> None:
+    """Report results outside the check's own step.
+
+    Dagster stores one runless result for a partition, and refuses the next. So these get a run.
+    """
+    for each in list(found):
+        if run is None and each.partition is None:
+            instance.report_runless_asset_event(each)
+            continue
+        run = run or instance.add_run(
+            dg.DagsterRun("dq_badges", run_id=str(uuid.uuid4()), status=dg.DagsterRunStatus.SUCCESS)
+        )
+        kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
+        instance.report_dagster_event(
+            dg.DagsterEvent(kind, run.job_name, event_specific_data=each), run.run_id
+        )
+
+
+def instance_id(instance: dg.DagsterInstance) -> str:
+    """The same for every process of a deployment. Empty if its storage ends with the process."""
+    # Without DAGSTER_HOME, Dagster's commands work in a folder of this name.
+    if instance.is_ephemeral or Path(instance.root_directory).name.startswith(".tmp_dagster_home"):
+        return ""
+    storage: Any = instance.run_storage
+    storage.get_run_storage_id()  # two first calls may each make one, and the first that was stored counts
+    return str(storage.get_run_storage_id())
+
+
 def evaluations_of(instance: dg.DagsterInstance, run_id: str) -> list[Any]:
     entries = instance.all_logs(run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
     return [entry.get_dagster_event().asset_check_evaluation_data for entry in entries]
@@ -210,16 +259,3 @@ def resource_setting(context: Any, key: str, setting: str) -> Any:
         resources = context.job_def.resource_defs
     resolved = resources[key].apply_config_mapping({"config": {}}) if key in resources else None
     return resolved.value["config"].get(setting) if resolved and resolved.value else None
-
-
-def check_cron(cron: str, timezone: str) -> None:
-    if not is_valid_cron_string(cron):
-        raise ConfigError(f"cron is {cron!r}. Give five fields, such as '0 3 * * 1'.")
-    try:
-        ZoneInfo(timezone)
-    except (ZoneInfoNotFoundError, ValueError) as error:
-        raise ConfigError(f"cron_timezone is {timezone!r}. Give a name such as 'Europe/Berlin'.") from error
-
-
-def last_cron_tick(cron: str, timezone: str, now: datetime) -> datetime:
-    return get_latest_completed_cron_tick(cron, now, timezone)

@@ -3,16 +3,17 @@
 import inspect
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import dagster as dg
 
 from dq_assets import internals
-from dq_assets.options import DRIFT_CHECK, Options
+from dq_assets.options import Keywords, OptionKeywords, Options
 from dq_assets.partitions import Partitioning
+from dq_assets.personal import personal_columns
 from dq_assets.resource import DEFAULT_RESOURCE, DQResource
 from dq_core.errors import ConfigError
-from dq_core.storage.batches import ROW_CHECK, Ledger
+from dq_core.monitor.checks import badges
 from dq_core.storage.stores import Stores
 
 Asset = dg.AssetsDefinition | dg.AssetSpec | dg.SourceAsset
@@ -29,16 +30,24 @@ class Monitor:
         **options: Any field of :class:`Options`.
     """
 
-    def __init__(self, asset: Asset, *, key: dg.AssetKey | str | Sequence[str] | None = None, **options: Any):
+    def __init__(
+        self,
+        asset: Asset,
+        *,
+        key: dg.AssetKey | str | Sequence[str] | None = None,
+        **options: Unpack[OptionKeywords],
+    ):
         if not isinstance(asset, Asset):
             raise ConfigError(f"Expected an asset or an AssetSpec but got {asset!r}. Pass the asset itself.")
         self.asset = internals.as_assets_definition(asset)
         self.key = _choose_key(self.asset, key)
         self.spec = self.asset.get_asset_spec(self.key)
         self.options = Options.checked(options)
+        if tagged := personal_columns(self.spec.metadata):
+            self.options.personal_columns = [*(self.options.personal_columns or ()), *tagged]
         self.name = self.options.name or "__".join(self.key.path)
         self.partitioning = Partitioning(self.spec.partitions_def, self.options.separate_series)
-        self.metric_checks = {check.name: check for check in self.options.metric_checks()}
+        self.badges = badges(self.options)
         self.io_manager_key = internals.io_manager_key(self.asset, self.key)
         if self.io_manager_key is None and self.options.loader is None:
             raise ConfigError(
@@ -47,7 +56,7 @@ class Monitor:
             )
 
     @classmethod
-    def of(cls, asset: "Asset | Monitor", **options: Any) -> "Monitor":
+    def of(cls, asset: "Asset | Monitor", options: Keywords) -> "Monitor":
         if not isinstance(asset, Monitor):
             return cls(asset, **options)
         if options:
@@ -62,13 +71,15 @@ class Monitor:
         """The key of an asset that the monitor adds."""
         return dg.AssetKey([*self.key.path[:-1], f"{self.key.path[-1]}_{suffix}"])
 
-    @property
-    def row_checks(self) -> list[str]:
-        return [ROW_CHECK] * self.options.row_check + [DRIFT_CHECK] * self.options.drift_check
-
-    @property
-    def check_names(self) -> list[str]:
-        return [*self.row_checks, *self.metric_checks]
+    def check_spec(self, name: str) -> dg.AssetCheckSpec:
+        # No check depends on the model asset: were it blocking, the definitions would hold a cycle.
+        return internals.check_spec(
+            name,
+            asset=self.key,
+            description=self.badges[name].question,
+            blocking=self.options.blocking and self.badges[name].level == "error",
+            partitions_def=self.partitioning.definition,
+        )
 
     @property
     def window(self) -> int:
@@ -106,9 +117,6 @@ class Monitor:
             "required_resource_keys": {self.resource_key, *keys, *filter(None, also)},
             "resource_defs": own or None,
         }
-
-    def ledger(self, stores: Stores) -> Ledger:
-        return stores.batches.read(self.name, self.key.to_user_string())
 
     def stores(self, context: Any) -> Stores:
         resource = getattr(context.resources, self.resource_key)

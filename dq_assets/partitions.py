@@ -8,9 +8,8 @@ from functools import cached_property
 import dagster as dg
 
 from dq_assets import internals
-from dq_assets.options import MOST_BATCHES
-
-_WINDOW = 30
+from dq_core.monitor.options import MOST_BATCHES
+from dq_core.monitor.source import DEFAULT_WINDOW
 
 
 @dataclass(frozen=True)
@@ -78,12 +77,12 @@ class Partitioning:
     def default_window(self) -> int:
         """30 batches of each group, or a whole week of shorter partitions."""
         if self._clock is None:
-            return _WINDOW
+            return DEFAULT_WINDOW
         first = self._clock[1].get_first_partition_key()
         if first is None:
-            return _WINDOW
+            return DEFAULT_WINDOW
         start, end = internals.time_window(self._clock[1], first)
-        return min(max(_WINDOW, round(timedelta(weeks=1) / (end - start))), MOST_BATCHES)
+        return min(max(DEFAULT_WINDOW, round(timedelta(weeks=1) / (end - start))), MOST_BATCHES)
 
     @cached_property
     def most_batches(self) -> int | None:

@@ -21,7 +21,8 @@ class DQResource(dg.ConfigurableResource):
     )
     registry_table: str | None = Field(default=None, description="Delta table of model metadata.")
     metrics_table: str | None = Field(default=None, description="Delta table of metric history.")
-    batches_table: str | None = Field(default=None, description="Delta table of batch verdicts and reviews.")
+    results_table: str | None = Field(default=None, description="Delta table of verdicts and decisions.")
+    batches_table: str | None = Field(default=None, description="A batch log of format 1, to migrate.")
     storage_options: dict[str, str] | None = Field(
         default=None, description="Object-store settings for delta-rs."
     )
@@ -33,6 +34,7 @@ class DQResource(dg.ConfigurableResource):
             models_location=self.models_location,
             registry_table=self.registry_table,
             metrics_table=self.metrics_table,
+            results_table=self.results_table,
             batches_table=self.batches_table,
             storage_options=self.storage_options,
         )

@@ -8,6 +8,7 @@ from .errors import MissingExtraError as MissingExtraError
 from .errors import ModelFormatError as ModelFormatError
 from .errors import ModelNotFoundError as ModelNotFoundError
 from .errors import NotEnoughDataError as NotEnoughDataError
+from .errors import ReadOnlyError as ReadOnlyError
 from .errors import SmallSampleWarning as SmallSampleWarning
 from .errors import StoreError as StoreError
 from .errors import TableNotFoundError as TableNotFoundError
@@ -73,6 +74,8 @@ from .metrics.suggestions import suggest_checks as suggest_checks
 from .metrics.verification import fill_history as fill_history
 from .metrics.verification import verify as verify
 from .metrics.verification import verify_many as verify_many
+from .monitor.report import BatchReport as BatchReport
+from .monitor.table_monitor import TableMonitor as TableMonitor
 from .reports.charts import backtest_chart as backtest_chart
 from .rows.evaluation import evaluate as evaluate
 from .rows.model import RowModel as RowModel

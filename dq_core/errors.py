@@ -36,6 +36,10 @@ class StoreError(DQError):
     """A store cannot be read or written."""
 
 
+class ReadOnlyError(StoreError):
+    """The caller may read a monitor but not change it."""
+
+
 class ModelNotFoundError(StoreError):
     """The registry has no such model, version or alias."""
 

@@ -1,10 +1,21 @@
-"""``dq accept``."""
+"""``dq accept`` and ``dq adopt``."""
+
+import getpass
+from typing import Any
 
 import click
 
+import dq_core
 from dq_core.storage.stores import Stores
 
 from . import console, options
+
+_DONE = {
+    "accept": "Accepted",
+    "accept_change": "Accepted as the new normal",
+    "exclude": "Excluded",
+    "withdraw": "Withdrew the decision on",
+}
 
 
 @click.command()
@@ -12,10 +23,21 @@ from . import console, options
 @options.name
 @click.option("--change", is_flag=True, help="They are the new normal: baselines start again from the first.")
 @click.option("--exclude", is_flag=True, help="The opposite: never learn from them.")
+@click.option("--withdraw", is_flag=True, help="Take back an earlier decision.")
+@click.option("--note", default="", help="Why. It is shown with the result.")
+@click.option("--author", default=getpass.getuser, show_default="your login", help="Who decided.")
 @options.as_json
 @options.stores
 def accept(
-    batches: tuple[str, ...], name: str, change: bool, exclude: bool, as_json: bool, stores: Stores
+    batches: tuple[str, ...],
+    name: str,
+    change: bool,
+    exclude: bool,
+    withdraw: bool,
+    note: str,
+    author: str,
+    as_json: bool,
+    stores: Stores,
 ) -> None:
     """Say that failed batches were right.
 
@@ -23,17 +45,17 @@ def accept(
     are the newest that failed in a row.
     """
     from dq_core.reports import Report, Text
-    from dq_core.storage.batches import Action
-    from dq_core.storage.reviews import review
 
-    if change and exclude:
-        raise click.UsageError("Give only one of --change and --exclude.")
-    action: Action = "exclude" if exclude else "accept_change" if change else "accept"
-    labels = [each.batch.label for each in review(stores, name, action, batches)]
-    done = {"accept": "Accepted", "accept_change": "Accepted as the new normal", "exclude": "Excluded"}[
-        action
-    ]
-    report = Report(Text(f"{done}: {', '.join(labels)}."))
+    if change + exclude + withdraw > 1:
+        raise click.UsageError("Give only one of --change, --exclude and --withdraw.")
+    action: Any = (
+        "withdraw" if withdraw else "exclude" if exclude else "accept_change" if change else "accept"
+    )
+    reviewed = dq_core.TableMonitor(name, stores=stores).review(action, batches, note=note, author=author)
+    labels = [each.batch.label for each in reviewed]
+    report = Report(Text(f"{_DONE[action]}: {', '.join(labels)}."))
+    if any(each.batch.asset for each in reviewed):
+        report += Report(Text("Dagster's badges follow at the next tick of the monitor's sensor."))
     if change and stores.registry.champion(name):
         report += Report(
             Text("The row model learns the change when dq train or Dagster's sensor next trains it.")
@@ -42,3 +64,17 @@ def accept(
         console.show_json({"name": name, "action": action, "batches": labels})
     else:
         console.show(report)
+
+
+@click.command()
+@click.option("--name", "names", multiple=True, help="The monitor. It can be repeated.")
+@click.option("--all", "every", is_flag=True, help="Every monitor in the stores.")
+@click.option("--to", "deployment", default="", help="[default: the next deployment that checks a batch]")
+@options.stores
+def adopt(names: tuple[str, ...], every: bool, deployment: str, stores: Stores) -> None:
+    """Hand monitors to another deployment, or go on from stores that lost their past."""
+    if bool(names) == every:
+        raise click.UsageError("Give either --name or --all.")
+    for name in names or stores.results.monitors():
+        dq_core.TableMonitor(name, stores=stores).adopt(deployment)
+        click.echo(f"{name} now belongs to {deployment or 'the next deployment that checks a batch'}.")

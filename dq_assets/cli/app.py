@@ -12,7 +12,7 @@ import click
 from dq_core.errors import DQError
 
 from . import console
-from .accept import accept
+from .accept import accept, adopt
 from .backtest import backtest
 from .check import check
 from .history import history, import_deequ
@@ -45,7 +45,7 @@ def demo(ui: bool, port: int) -> None:
     run(ui=ui, port=port)
 
 
-for command in (train, score, check, accept, history, backtest, models, import_deequ, demo):
+for command in (train, score, check, accept, adopt, history, backtest, models, import_deequ, demo):
     dq.add_command(command)
 
 

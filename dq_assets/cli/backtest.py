@@ -1,12 +1,13 @@
 """``dq backtest``."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import dq_core
-from dq_core.errors import DataError
+from dq_core.errors import ConfigError, DataError
 from dq_core.storage.stores import Stores
 
 from . import console, options
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from dq_core.reports import Report
+
+_FIELDS = ["time", "value", "expected", "lower", "upper", "status", "message"]
 
 
 @click.command()
@@ -75,14 +78,21 @@ def backtest(
     if save and not (file and "dataset" in tags and not value_column):
         raise click.UsageError("--save needs FILE and --name, and no --value-column.")
     judge = _strategy(strategy or "AutoStrategy", settings)
+    chosen = bool(strategy or settings)
 
     if not (file and date_column):
-        points = _judged(load_history(stores, tags, metric), judge)
+        points = load_history(stores, tags, metric)
+        # The checks' own strategies have given their verdicts already. Imported values have none.
+        unjudged = (points["status"] == "").groupby(points["series"]).transform("all") | chosen
+        points = _rejudged(points, unjudged, judge)
     elif value_column:
         table = reader.read(file, stores, only=[date_column, value_column]).table
         points = _judged(_series(table, date_column, value_column), judge)
     else:
-        table, checks = reader.read(file, stores).table, options.metric_checks(metrics)
+        from dq_core.monitor.options import MonitorOptions
+
+        table = reader.read(file, stores).table
+        checks = MonitorOptions.checked({"metrics": options.metric_entries(metrics)}).metric_checks()
         with console.progress(f"Measuring each {every} of {file}"):
             results = dq_core.fill_history(
                 table,
@@ -94,7 +104,7 @@ def backtest(
                 timezone=timezone,
             )
         points = matching(_points(results), metric)
-        if strategy or settings:
+        if chosen:
             points = _judged(points, judge)
         if save:
             console.note(f"{len(results):,} batches are now in the history of {tags['dataset']}.")
@@ -125,9 +135,31 @@ def _judged(points: "pd.DataFrame", strategy: Any) -> "pd.DataFrame":
 
     with console.progress("Judging each point"):
         return pd.concat(
-            dq_core.backtest(each["time"], each["value"], strategy).assign(series=title)
+            _backtest(each, strategy).assign(series=title)
             for title, each in points.groupby("series", sort=False)
         )
+
+
+def _rejudged(points: "pd.DataFrame", which: "pd.Series", strategy: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    kept = points.loc[~which, [*_FIELDS, "series"]].replace({"status": {"": "not_evaluated"}})
+    return pd.concat([kept, _judged(points[which], strategy)] if which.any() else [kept]).sort_index()
+
+
+def _backtest(points: "pd.DataFrame", strategy: Any) -> "pd.DataFrame":
+    """In the metric's own unit, and with people's decisions."""
+    from dq_core.metrics.catalog import analyzer_from_id
+
+    unit: Any = points["unit"].iloc[0] if "unit" in points else "number"
+    if "feedback" not in points:
+        return dq_core.backtest(points["time"], points["value"], strategy, unit=unit)
+    with suppress(ConfigError):  # imported from Deequ, with no analyzer of ours
+        unit = analyzer_from_id(points["analyzer"].iloc[0]).unit
+    values = points["value"].astype(object).where(points["feedback"] != "exclude", None)
+    return dq_core.backtest(
+        points["time"], values, strategy, unit=unit, accepted=points["feedback"] == "accept"
+    )
 
 
 def _summary(points: "pd.DataFrame") -> "Report":
@@ -165,10 +197,9 @@ def _points(results: "list[dq_core.VerificationResult]") -> "pd.DataFrame":
 
     if not results:
         raise DataError("There are no dated rows to measure.")
-    fields = ["time", "value", "expected", "lower", "upper", "status", "message"]
     rows = [
-        [*(getattr(each, field) for field in fields), each.title]
+        [*(getattr(each, field) for field in _FIELDS), each.title, each.analyzer.unit]
         for result in results
         for each in result.verdicts
     ]
-    return pd.DataFrame(rows, columns=[*fields, "series"])
+    return pd.DataFrame(rows, columns=[*_FIELDS, "series", "unit"])

@@ -1,11 +1,11 @@
-"""``dq check``, on the batch log and the history that Dagster's checks use."""
+"""``dq check``, on the results and the history that Dagster's checks use."""
 
 from __future__ import annotations
 
 import hashlib
 import shlex
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,15 +13,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import dq_core
+from dq_core.errors import ConfigError
 from dq_core.storage.stores import Stores
 
 from . import console, options
 
 if TYPE_CHECKING:
-    from dq_core.reports import Report
-    from dq_core.storage.batches import Batch, Check, Ledger
+    from dq_core.monitor.report import BatchReport
+    from dq_core.storage.batches import Batch, State
 
-_METRIC_FIELDS = (
+_METRIC_FIELDS = [
     "title",
     "passed",
     "status",
@@ -31,65 +32,7 @@ _METRIC_FIELDS = (
     "upper",
     "history_length",
     "message",
-)
-
-
-@dataclass(frozen=True)
-class Findings:
-    """``accepted`` says that a person has accepted this very batch."""
-
-    batch: Batch
-    row_count: int
-    model_version: int | None
-    rows: dq_core.BatchVerdict | None
-    drift: dq_core.DriftReport | None
-    metrics: dq_core.VerificationResult
-    accepted: bool
-
-    @property
-    def passed(self) -> bool:
-        return self.metrics.passed and (self.rows is None or self.rows.passed or self.accepted)
-
-    def record(self) -> Check:
-        from dq_core.storage.batches import ROW_CHECK, Check
-
-        passed = {ROW_CHECK: self.rows.passed} if self.rows else {}
-        passed |= {each.name: each.passed for each in self.metrics.checks}
-        return Check(
-            self.batch, self.row_count, passed, self.model_version, bool(self.drift and self.drift.drifted)
-        )
-
-    def report(self) -> Report:
-        from dq_core import reports
-        from dq_core.reports import Heading, Report, Text
-
-        if self.rows is None:
-            report = Report(
-                Heading("Rows: not checked"), Text("There is no model yet. Make one with dq train.")
-            )
-        else:
-            outcome = "passed" if self.rows.passed else "accepted" if self.accepted else "failed"
-            report = Report(Heading(f"Rows: {outcome}")) + reports.rows(self.rows)
-        if self.drift and self.drift.drifted:
-            report += Report(Heading("Drift, which by itself fails nothing")) + reports.drift(self.drift)
-        for each in self.metrics.checks:
-            name = "Metrics" if each.name == "metrics" else each.name
-            heading = f"{name}: {'passed' if each.passed else 'failed'}"
-            report += Report(Heading(heading)) + reports.metrics(each)
-        return report
-
-    def data(self) -> dict[str, Any]:
-        return {
-            "batch": self.batch.label,
-            "time": self.batch.time,
-            "passed": self.passed,
-            "model_version": self.model_version,
-            "rows": self.rows,
-            "drift": self.drift,
-            "metrics": [
-                {field: getattr(each, field) for field in _METRIC_FIELDS} for each in self.metrics.verdicts
-            ],
-        }
+]
 
 
 @click.command()
@@ -127,78 +70,108 @@ def check(
     Its rows are judged by the champion, and its metrics by those of earlier batches. Checking an
     unchanged file again, or the same --time again, replaces what was stored for it.
     """
+    from dq_core import reports
+    from dq_core.columns import require_columns
     from dq_core.reports import Code, Heading, Report, Text
-    from dq_core.rows.scorer import require_columns
 
-    ledger, redact = stores.batches.read(name), row_check.redact or ()
-    version = _version_in_use(stores, name, row_check.model_version, ledger)
-    model = stores.registry.read(version) if version else None
-    excluded = model.settings.exclude_columns if model else None
-    checks = options.metric_checks(metrics, exclude_columns=excluded or (), redact=redact)
-    table = reader.read(file, stores, model, redact=redact).table
-    require_columns(redact, table.column_names, "--redact names")
-    batch = _batch(file, label, time, ledger)
-    earlier = ledger.get(batch)
-
-    with console.progress(f"Checking {len(table):,} rows"):
-        found = Findings(
-            batch=batch,
-            row_count=len(table),
-            model_version=version.version if version else None,
-            rows=model.check(table, **row_check.arguments) if model else None,
-            drift=model.drift(table, redact=redact) if model else None,
-            metrics=dq_core.verify(
-                table, checks, repository=stores.repository, key=batch.result_key(name), save=save
-            ),
-            accepted=earlier is not None and earlier.accepted,
+    with console.failure_page(page, f"{name}: {label or Path(file).name} failed"):
+        state = stores.results.read(name)
+        if not save:
+            _require_known(stores, name, state)
+        stores.registry.sync(name)
+        # What a Dagster monitor keeps out of its history, a file must keep out too.
+        personal = [each.redacted for each in state.batches if each.batch.asset and each.rows is not None][
+            -1:
+        ]
+        given = asdict(row_check) | {
+            "personal_columns": list(*personal),
+            "metrics": options.metric_entries(metrics),
+        }
+        in_use = dq_core.TableMonitor(name, stores=stores, **given).model()
+        model = in_use.model if in_use else None
+        excluded = model.settings.exclude_columns if model else None
+        monitor = dq_core.TableMonitor(name, stores=stores, exclude_columns=excluded, **given)
+        source = reader.read(
+            file, stores, model, redact=[*(row_check.redact or ()), *given["personal_columns"]]
         )
-        if save:
-            stores.batches.record(name, [found.record()])
+        require_columns(row_check.redact or (), source.table.column_names, "--redact names")
+        with console.progress(f"Checking {file}"):
+            found = monitor.check(source.table, time=_batch(file, label, time, state), save=save)
+        if found.errors:
+            raise found.errors[0]
 
-    title = f"{name}: {batch.label} {'passed' if found.passed else 'failed'}"
-    report, advice = found.report(), Report()
+    title = f"{name}: {found.batch.label} {found.verdict}"
+    report, advice = reports.batch(found), Report()
+    if found.notice:
+        console.note(found.notice)
     if save and not found.passed:
         home = ["--home", stores.home] if stores.home != Stores(mlflow_uri=stores.mlflow_uri).home else []
-        command = shlex.join(["dq", "accept", batch.label, "--name", name, *home])
+        command = shlex.join(["dq", "accept", found.batch.label, "--name", name, *home])
         advice = Report(
             Text("If the data is right, accept it. Add --change if it is the new normal."), Code(command)
         )
     console.save_page(report + advice, title, page)
     if as_json:
-        console.show_json({"name": name, **found.data()})
+        console.show_json(_data(found))
     else:
         console.show(report + Report(Heading(title)) + advice)
     return console.PASSED if found.passed else console.ANOMALIES
 
 
-def _version_in_use(
-    stores: Stores, name: str, pinned: int | None, ledger: Ledger
-) -> dq_core.ModelVersion | None:
-    """None only for a monitor that has never used a model. One that has gone missing is an error."""
-    if pinned is None and not any(each.model_version for each in ledger.batches):
-        return stores.registry.champion(name)
-    return stores.registry.version(name, pinned)
+def _require_known(stores: Stores, name: str, state: State) -> None:
+    """Under a misspelt name, everything would pass as warming up."""
+    if not (state.batches or stores.registry.versions(name) or stores.repository.keys({"dataset": name})):
+        known = ", ".join(sorted({*stores.results.monitors(), *stores.registry.names()})[:20]) or "none"
+        raise ConfigError(
+            f"Nothing is stored under the name {name!r} in {stores.home}, so there is nothing to judge by. "
+            f"The monitors there are: {known}. To start one, leave out --no-save."
+        )
 
 
-def _batch(file: str, label: str | None, time: datetime | None, ledger: Ledger) -> Batch:
+def _data(found: BatchReport) -> dict[str, Any]:
+    details = [detail for check in found.checks for detail in check.details]
+
+    def of_type(kind: type) -> list[Any]:
+        return [detail for detail in details if isinstance(detail, kind)]
+
+    verdicts = [verdict for result in of_type(dq_core.CheckResult) for verdict in result.verdicts]
+    return {
+        "name": found.monitor,
+        "batch": found.batch.label,
+        "time": found.batch.time,
+        "passed": found.passed,
+        "summary": found.summary,
+        "columns": found.columns,
+        "checks": [
+            {field: getattr(check, field) for field in ("name", "status", "summary", "causes")}
+            for check in found.checks
+        ],
+        "model_version": found.record.model_version,
+        "rows": next(iter(of_type(dq_core.BatchVerdict)), None),
+        "drift": next(iter(of_type(dq_core.DriftReport)), None),
+        "metrics": [{field: getattr(each, field) for field in _METRIC_FIELDS} for each in verdicts],
+    }
+
+
+def _batch(file: str, label: str | None, time: datetime | None, state: State) -> Batch:
     """A file that has not changed is the batch that it was before, and so never its own baseline."""
     from dq_core.storage.batches import Batch
 
     path = Path(file).expanduser().resolve()
-    identity = hashlib.sha256(repr((_state(file, path), label, time)).encode()).hexdigest()[:32]
+    identity = hashlib.sha256(repr((_file_state(file, path), label, time)).encode()).hexdigest()[:32]
     batch = Batch(time or datetime.now(UTC), label or path.name, id=identity)
-    if earlier := ledger.get(batch):
+    if earlier := state.get(batch.id):
         if not time:
             then = f"{earlier.batch.time:%Y-%m-%d %H:%M} UTC"
             console.note(f"{file} has not changed since its check at {then}, and is judged as of then.")
         return earlier.batch
-    namesake = ledger.current.get(batch.partition)
+    namesake = state.current.get(batch.partition)
     if namesake and not label and namesake.batch.time != batch.time:
         return replace(batch, partition=f"{path.name}@{batch.time:%Y-%m-%dT%H:%M:%S}")
     return batch
 
 
-def _state(file: str, path: Path) -> object:
+def _file_state(file: str, path: Path) -> object:
     if "://" in file:
         return uuid.uuid4()
     parts = sorted(path.rglob("*")) if path.is_dir() else [path]

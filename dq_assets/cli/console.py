@@ -63,6 +63,18 @@ def save_page(report: "Report", title: str, path: Path | None) -> None:
         path.write_text(report.html(title), encoding="utf-8")
 
 
+@contextmanager
+def failure_page(path: Path | None, title: str) -> Iterator[None]:
+    """An error must not leave an earlier page that says "passed"."""
+    try:
+        yield
+    except Exception as cause:
+        from dq_core.reports import Report, Text
+
+        save_page(Report(Text(f"The check could not run. {cause}")), title, path)
+        raise
+
+
 def _one_line(message: str) -> None:
     click.echo("".join(c if c.isprintable() else " " for c in message), err=True)
 

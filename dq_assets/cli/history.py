@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dq_core.reports import Report
+    from dq_core.storage.batches import BatchRecord
 
 _MOST_CHARTS = 100
 
@@ -77,7 +78,9 @@ def history(
 
 def load_history(stores: Stores, tags: dict[str, str], metric: str | None) -> "pd.DataFrame":
     """Stored points with a ``time`` and a ``series``: the metric's title, and its tags where they vary."""
-    points = stores.repository.load(tags=tags, details=True)
+    from dq_core.monitor.history import metric_history
+
+    points = metric_history(stores, tags)
     if points.empty:
         wanted = f" for {', '.join(tags.values())}" if tags else ""
         raise ConfigError(f"There is no history{wanted} in {stores.metrics_table}. Start one with dq check.")
@@ -111,11 +114,11 @@ def series_reports(points: "pd.DataFrame") -> "list[Report]":
 def _show_batches(stores: Stores, name: str, last: int, as_json: bool) -> None:
     from dq_core.reports import Report, Table
 
-    checks = stores.batches.read(name).batches
+    checks = stores.results.read(name, batches=None).batches
     if not checks:
         raise ConfigError(f"No batch of {name} has been checked in {stores.home}. Start with dq check.")
     if as_json:
-        console.show_json(checks)
+        console.show_json([_batch_data(each) for each in checks])
         return
     rows = [
         (
@@ -123,12 +126,22 @@ def _show_batches(stores: Stores, name: str, last: int, as_json: bool) -> None:
             each.batch.label,
             each.rows,
             each.model_version,
-            ", ".join(check for check, passed in each.passed.items() if not passed),
+            ", ".join(check for check, outcome in each.outcomes.items() if not outcome.passed),
             (each.decision or "").replace("_", " "),
         )
         for each in checks[-last:]
     ]
     console.show(Report(Table(["Time", "Batch", "Rows", "Model", "Failed", "Decision"], rows)))
+
+
+def _batch_data(record: "BatchRecord") -> dict[str, object]:
+    kept = ("batch", "rows", "model_version", "drifted", "at", "decision")
+    return {name: getattr(record, name) for name in kept} | {
+        "passed": {name: outcome.passed for name, outcome in record.outcomes.items()},
+        "summaries": {name: outcome.summary for name, outcome in record.outcomes.items()},
+        "decided_at": record.review and record.review.at,
+        "note": record.review and record.review.note,
+    }
 
 
 @click.command("import-deequ")

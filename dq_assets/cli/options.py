@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import dq_core
 from dq_core.errors import ConfigError
 from dq_core.rows.settings import DEFAULT_THRESHOLD, check_threshold, check_tolerated_share
 from dq_core.storage.stores import Stores
@@ -49,16 +48,12 @@ metrics = click.option(
 )
 
 
-def metric_checks(path: Path | None, **suggestion: Any) -> list[Any]:
-    """The checks that --metrics names. The entry "auto" stands for the suggested ones."""
-    from dq_core.metrics.catalog import check_from_dict
-
+def metric_entries(path: Path | None) -> list[Any]:
+    """What --metrics names, as a monitor's option ``metrics``."""
     entries = read_yaml(path) if path else ["auto"]
     if not isinstance(entries, list):
         raise ConfigError(f"{path} must hold a list, with entries such as {{analyzer: Mean, column: price}}.")
-    return [
-        dq_core.SuggestedChecks(**suggestion) if each == "auto" else check_from_dict(each) for each in entries
-    ]
+    return entries
 
 
 def time(text: str) -> datetime:

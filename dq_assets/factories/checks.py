@@ -1,55 +1,36 @@
 """The checks: one step with one load, and a badge for each."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
 import dagster as dg
 
 from dq_assets import internals
 from dq_assets.monitor import Asset, Monitor
-from dq_assets.options import DRIFT_CHECK
+from dq_assets.options import Keywords
 from dq_core.errors import ConfigError
-from dq_core.storage.batches import ROW_CHECK
-
-_DESCRIPTIONS = {
-    ROW_CHECK: "Are this batch's rows like the good rows seen before?",
-    DRIFT_CHECK: "Are this batch's columns distributed as they were in training?",
-}
+from dq_core.monitor.checks import DriftBadge, MetricBadge, RowBadge
 
 
-def build_checks(asset: Asset | Monitor, **options: Any) -> dg.AssetChecksDefinition:
-    """The row check and the metric checks, as one step. Each can be selected singly."""
-    monitor = Monitor.of(asset, **options)
-    return _build(monitor, "checks", monitor.check_names)
+def build_checks(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetChecksDefinition:
+    """Every check, as one step. Each can be selected singly."""
+    return _build(Monitor.of(asset, options), "checks", object)
 
 
-def build_row_check(asset: Asset | Monitor, **options: Any) -> dg.AssetChecksDefinition:
+def build_row_check(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetChecksDefinition:
     """The check that scores each batch's rows with the champion, or with a pinned version."""
-    monitor = Monitor.of(asset, **options)
-    return _build(monitor, "row_check", monitor.row_checks)
+    return _build(Monitor.of(asset, options), "row_check", RowBadge | DriftBadge)
 
 
-def build_metric_checks(asset: Asset | Monitor, **options: Any) -> dg.AssetChecksDefinition:
+def build_metric_checks(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetChecksDefinition:
     """A check for each entry of ``metrics``, which judges the batch against earlier ones."""
-    monitor = Monitor.of(asset, **options)
-    return _build(monitor, "metric_checks", list(monitor.metric_checks))
+    return _build(Monitor.of(asset, options), "metric_checks", MetricBadge)
 
 
-def check_spec(monitor: Monitor, name: str) -> dg.AssetCheckSpec:
-    # No check depends on the model asset: were it blocking, the definitions would hold a cycle.
-    return internals.check_spec(
-        name,
-        asset=monitor.key,
-        description=_DESCRIPTIONS.get(name, "Are this batch's metrics in line with their history?"),
-        blocking=monitor.options.blocking and name != DRIFT_CHECK,
-        partitions_def=monitor.partitioning.definition,
-    )
-
-
-def _build(monitor: Monitor, step: str, names: list[str]) -> dg.AssetChecksDefinition:
-    if not names:
+def _build(monitor: Monitor, step: str, kinds: Any) -> dg.AssetChecksDefinition:
+    specs = [monitor.check_spec(name) for name, badge in monitor.badges.items() if isinstance(badge, kinds)]
+    if not specs:
         raise ConfigError(f"The options of {monitor.name} leave no {step.replace('_', ' ')} to build.")
-    specs = [check_spec(monitor, name) for name in names]
 
     @dg.multi_asset_check(name=monitor.named(step), specs=specs, can_subset=True, **monitor.step_resources())
     def checks(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
@@ -63,30 +44,33 @@ def _build(monitor: Monitor, step: str, names: list[str]) -> dg.AssetChecksDefin
 def _evaluate(
     monitor: Monitor, context: dg.AssetCheckExecutionContext, specs: list[dg.AssetCheckSpec]
 ) -> Iterator[Any]:
-    """A result for each check and partition. What could not run fails, and then fails the step."""
+    """A result for each check and partition. An error fails the step too, unless its check only warns."""
     from dq_assets.monitoring import results
-    from dq_assets.monitoring.inspection import Inspector
-    from dq_assets.monitoring.source import Source
+    from dq_assets.monitoring.badges import require_past
+    from dq_assets.monitoring.connection import connect
+    from dq_assets.monitoring.source import AssetSource
+    from dq_core.monitor.run import could_not_run
 
-    source = Source(monitor, context)
+    source = AssetSource(monitor, context)
     batches = [source.batch(partition) for partition in source.of_run()]
     pending = {(batch.partition, spec.name): spec for batch in batches for spec in specs}
     errors: list[Exception] = []
 
-    def evaluation(partition: str, spec: dg.AssetCheckSpec, result: dg.AssetCheckResult) -> Any:
-        del pending[partition, spec.name]
+    def evaluation(partition: str, outcome: Any, report: Any = None) -> Any:
+        if outcome.error and outcome.level == "error":
+            errors.append(outcome.error)
+        spec, result = pending[partition, outcome.name], results.result(monitor, outcome, report)
+        del pending[partition, outcome.name]
         return internals.evaluation(spec, result, partition or None, source.materialization(partition))
 
     try:
-        inspector = Inspector(monitor, source, monitor.stores(context), [spec.name for spec in specs])
-        for inspection in inspector.inspect(batches):
-            errors += inspection.errors.values()
-            for spec in specs:
-                result = results.result(monitor, spec.name, inspection, inspector.ledger)
-                yield evaluation(inspection.batch.partition, spec, result)
+        table = connect(monitor, context, source)
+        require_past(monitor, table, context.instance, specs[0].name)
+        for report in table.check_batches(batches, only=[spec.name for spec in specs]):
+            for outcome in report.checks:
+                yield evaluation(report.batch.partition, outcome, report)
     except Exception as error:
-        for (partition, _), spec in list(pending.items()):
-            yield evaluation(partition, spec, results.could_not_run(monitor, error))
-        raise
+        for partition, name in list(pending):
+            yield evaluation(partition, could_not_run(monitor.badges[name], error))
     if errors:
         raise errors[0]

@@ -1,6 +1,6 @@
 """A whole monitor."""
 
-from typing import Any
+from typing import Unpack
 
 import dagster as dg
 
@@ -10,9 +10,10 @@ from dq_assets.factories.review import build_review_job
 from dq_assets.factories.row_assets import build_row_assets
 from dq_assets.factories.sensor import build_retraining_sensor
 from dq_assets.monitor import Asset, Monitor
+from dq_assets.options import Keywords
 
 
-def build_monitor(asset: Asset | Monitor, **options: Any) -> dg.Definitions:
+def build_monitor(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.Definitions:
     """Checks, a model asset, a retraining sensor and a review job for an asset.
 
     Args:
@@ -28,8 +29,10 @@ def build_monitor(asset: Asset | Monitor, **options: Any) -> dg.Definitions:
         and len(asset.keys) > 1
         and not {"key", "name"} & options.keys()
     ):
-        return dg.Definitions.merge(*(build_monitor(asset, key=key, **options) for key in sorted(asset.keys)))
-    monitor = Monitor.of(asset, **options)
+        return dg.Definitions.merge(
+            *(build_monitor(asset, **options | {"key": key}) for key in sorted(asset.keys))
+        )
+    monitor = Monitor.of(asset, options)
     modelled = monitor.options.row_check
     assets = [build_model_asset(monitor)] if modelled else []
     if monitor.options.row_assets:
@@ -37,7 +40,7 @@ def build_monitor(asset: Asset | Monitor, **options: Any) -> dg.Definitions:
     return dg.Definitions(
         assets=assets,
         asset_checks=[build_checks(monitor)],
-        sensors=[build_retraining_sensor(monitor)] if modelled else [],
+        sensors=[build_retraining_sensor(monitor)],
         jobs=[build_review_job(monitor)],
         resources=monitor.resources,
     )

@@ -1,31 +1,31 @@
 """The model asset."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import dagster as dg
 
 from dq_assets import internals
 from dq_assets.monitor import Asset, Monitor
+from dq_assets.options import Keywords
 from dq_core.errors import ConfigError, NotEnoughDataError
 
 if TYPE_CHECKING:
-    from dq_assets.monitoring.training import Trained
+    from dq_core.monitor.training import Trained
     from dq_core.storage.registry import ModelVersion
     from dq_core.storage.stores import Stores
 
 CAUSE_TAG = "dq/cause"
-_BY_HAND = "asked for"
+REASON_TAG = "dq/reason"
 
 
-def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefinition:
+def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetsDefinition:
     """The asset ``<key>_model``. It trains on recent good batches, and promotes what passes the gate.
 
     Materialized alone, it always trains. In a run with the monitored asset, it trains only when the
     sensor would, so that a job of all assets does not replace the model with every batch.
     """
-    monitor = Monitor.of(asset, **options)
+    monitor = Monitor.of(asset, options)
 
     @dg.asset(
         key=monitor.sibling("model"),
@@ -37,39 +37,35 @@ def build_model_asset(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefini
         **monitor.step_resources(monitor.options.mlflow_resource),
     )
     def model(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        from dq_assets.monitoring import policy
-        from dq_assets.monitoring.source import Source
-        from dq_assets.monitoring.training import Trainer
+        from dq_assets.monitoring.connection import connect
+        from dq_core.monitor.policy import Due
 
-        now, stores = datetime.now(UTC), monitor.stores(context)
-        parent_run_id = _mlflow_parent(monitor, context, stores)
-        trainer = Trainer(monitor, Source(monitor, context), stores)
-        ledger = trainer.catch_up()
-        cause = context.run.tags.get(CAUSE_TAG, _BY_HAND)
-        if internals.step_runs_with(context, monitor.key):
-            champion = stores.registry.champion(monitor.name)
-            decision = policy.decide(monitor, ledger, champion, now)
-            context.log.info(decision.reason)
-            if decision.cause is None:
-                if champion:
-                    yield dg.MaterializeResult(metadata=describe(champion, f"Kept. {decision.reason}"))
-                return
-            cause = decision.cause
+        table, tags = connect(monitor, context), context.run.tags
+        due = Due(tags[CAUSE_TAG], tags.get(REASON_TAG, "")) if CAUSE_TAG in tags else None
+        if refusal := table.refusal(table.state()):
+            due = Due(None, refusal)
+        elif internals.step_runs_with(context, monitor.key):
+            due = table.training_due(state=table.catch_up())
+        if due and due.cause is None:
+            context.log.info(due.reason)
+            if champion := table.stores.registry.champion(monitor.name):
+                yield dg.MaterializeResult(metadata=describe(champion, f"Kept. {due.reason}"))
+            return
 
-        tags = {"cause": cause, "dagster_run": context.run.run_id}
+        parent_run_id = _mlflow_parent(monitor, context, table.stores)
         try:
-            trained = trainer.train(ledger, now, tags, parent_run_id)
+            trained = table.train(
+                due=due, tags={"dagster_run": context.run.run_id}, parent_run_id=parent_run_id
+            )
         except NotEnoughDataError as error:
-            if cause == _BY_HAND:
+            if due is None:
                 raise
             context.log.warning(f"{error} The next good batch brings another attempt.")
             return
-        finally:
-            for batch, why in trainer.left_out.items():
-                context.log.warning(f"Left out {batch}. {why}")
+        for batch, why in trained.left_out.items():
+            context.log.warning(f"Left out {batch}. {why}")
         context.log.info(trained.summary)
-        details = _details(trained, trainer.left_out)
-        yield dg.MaterializeResult(metadata=describe(trained.version, trained.summary) | details)
+        yield dg.MaterializeResult(metadata=describe(trained.version, trained.summary) | _details(trained))
 
     return model
 
@@ -88,12 +84,12 @@ def describe(version: "ModelVersion", summary: str) -> dict[str, Any]:
     }
 
 
-def _details(trained: "Trained", unused: dict[str, str]) -> dict[str, Any]:
+def _details(trained: "Trained") -> dict[str, Any]:
     oldest, newest = trained.batches[0].label, trained.batches[-1].label
     details: dict[str, Any] = {"batches": f"{len(trained.batches)}, from {oldest} to {newest}"}
     if trained.model.segments:
         details["segments"] = f"{len(trained.model.segments)}, by {', '.join(trained.model.segment_by)}"
-    for kind, left_out in (("column", trained.model.left_out), ("batch", unused)):
+    for kind, left_out in (("column", trained.model.left_out), ("batch", trained.left_out)):
         if left_out:
             rows = [dg.TableRecord({kind: name, "why": why}) for name, why in list(left_out.items())[:100]]
             schema = dg.TableSchema([dg.TableColumn(kind), dg.TableColumn("why")])

@@ -1,38 +1,38 @@
 """The job through which a person accepts or excludes batches, or changes the champion, from the UI."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal, Unpack
 
 import dagster as dg
 from pydantic import Field
 
 from dq_assets import internals
-from dq_assets.factories.checks import check_spec
 from dq_assets.factories.model import describe
 from dq_assets.monitor import Asset, Monitor
-
-if TYPE_CHECKING:
-    from dq_core.storage.batches import Action
+from dq_assets.options import Keywords
 
 
 class Decision(dg.Config):
-    action: Literal["accept", "accept_change", "exclude", "rollback"] = Field(
-        description="accept: the batches were fine. accept_change: they are the new normal. "
-        "exclude: never learn from them. rollback: make an earlier model the champion."
+    action: Literal["accept", "accept_change", "exclude", "withdraw", "rollback", "adopt"] = Field(
+        description="accept: the batches were fine. accept_change: they are the new normal. exclude: never "
+        "learn from them. withdraw: take a decision back. rollback: make an earlier model the champion. "
+        "adopt: this deployment takes the monitor over, with the stores as they are."
     )
-    partitions: list[str] = Field([], description="The batches. By default, the newest that failed in a row.")
+    batches: list[str] = Field([], description="Their ids, as a failed check's link gives them.")
+    partitions: list[str] = Field(
+        [], description="Their newest batches. With neither, the newest batches that failed in a row."
+    )
+    note: str = Field("", description="Why. It is shown with the result.")
+    author: str = Field("", description="By default, whoever launched the run, if Dagster knows.")
     version: int | None = Field(None, description="For rollback. By default, the champion before this one.")
 
 
-def build_review_job(asset: Asset | Monitor, **options: Any) -> dg.JobDefinition:
+def build_review_job(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.JobDefinition:
     """The job ``<name>_review``. A failed check links to its launchpad."""
-    monitor = Monitor.of(asset, **options)
+    monitor = Monitor.of(asset, options)
 
     @dg.op(name=monitor.named("decision"), required_resource_keys={monitor.resource_key})
     def decision(context: dg.OpExecutionContext, config: Decision) -> None:
-        if config.action == "rollback":
-            _roll_back(monitor, context, config.version)
-        else:
-            _review(monitor, context, config.action, config.partitions)
+        decide(monitor, context, config)
 
     @dg.job(
         name=monitor.named("review"),
@@ -45,36 +45,24 @@ def build_review_job(asset: Asset | Monitor, **options: Any) -> dg.JobDefinition
     return review
 
 
-def _review(
-    monitor: Monitor, context: dg.OpExecutionContext, action: "Action", partitions: list[str]
-) -> None:
-    from dq_assets.monitoring import results
-    from dq_assets.monitoring.source import latest_materialization
-    from dq_core.storage.reviews import review
+def decide(monitor: Monitor, context: dg.OpExecutionContext, config: Decision) -> None:
+    from dq_assets.monitoring.badges import corrections
+    from dq_assets.monitoring.connection import connect
 
-    stores = monitor.stores(context)
-    reviewed = review(stores, monitor.name, action, partitions)
-    context.log.info(f"{action}: {', '.join(check.batch.label for check in reviewed)}.")
-    if action == "exclude":
-        return
-    current = monitor.ledger(stores).current
-    accepted = results.plain(
-        monitor, True, f"It failed, and a person accepted it in run {context.run_id[:8]}."
-    )
-    for check in reviewed:
-        partition = check.batch.partition
-        if partition not in current or current[partition].batch != check.batch:  # not this badge's batch
-            continue
-        materialization = latest_materialization(context.instance, monitor.key, partition)
-        for name in (name for name, passed in check.passed.items() if not passed):
-            evaluation = internals.evaluation(
-                check_spec(monitor, name), accepted, partition or None, materialization
-            )
-            context.instance.report_runless_asset_event(evaluation)
-
-
-def _roll_back(monitor: Monitor, context: dg.OpExecutionContext, version: int | None) -> None:
-    registry = monitor.stores(context).registry
-    champion = registry.rollback(monitor.name) if version is None else registry.promote(monitor.name, version)
-    summary = f"A person made version {champion.version} the champion."
-    context.log_event(dg.AssetMaterialization(monitor.sibling("model"), metadata=describe(champion, summary)))
+    table = connect(monitor, context)
+    if config.action == "rollback":
+        champion = table.rollback(config.version)
+        summary = f"A person made version {champion.version} the champion."
+        context.log_event(
+            dg.AssetMaterialization(monitor.sibling("model"), metadata=describe(champion, summary))
+        )
+    elif config.action == "adopt":
+        table.adopt()
+    else:
+        author = config.author or context.run.tags.get("user", "")
+        reviewed = table.review(
+            config.action, [*config.batches, *config.partitions], note=config.note, author=author
+        )
+        context.log.info(f"{config.action}: {', '.join(record.batch.label for record in reviewed)}.")
+    state = table.stores.results.read(monitor.name, batches=None)
+    internals.report(context.instance, corrections(monitor, table, state, context.instance), context.run)

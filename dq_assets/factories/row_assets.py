@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Unpack
 
 import dagster as dg
 
 from dq_assets import internals
 from dq_assets.monitor import Asset, Monitor
+from dq_assets.options import Keywords
 
 _DESCRIPTIONS = {
     "scored": "Every row of {}, with its score and, if flagged, the reason.",
@@ -16,12 +17,12 @@ _DESCRIPTIONS = {
 }
 
 
-def build_row_assets(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefinition:
+def build_row_assets(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetsDefinition:
     """The assets ``<key>_scored``, ``_valid`` and ``_quarantined``, or those named in ``row_assets``.
 
     They have the monitored asset's partitions and IO manager. Before there is a model, every row is valid.
     """
-    monitor = Monitor.of(asset, **options)
+    monitor = Monitor.of(asset, options)
     kinds = {monitor.sibling(kind): kind for kind in monitor.options.row_assets or _DESCRIPTIONS}
     # What database IO managers need to place a table and its partitions.
     placement = {
@@ -49,16 +50,16 @@ def build_row_assets(asset: Asset | Monitor, **options: Any) -> dg.AssetsDefinit
         **monitor.step_resources(),
     )
     def row_assets(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        from dq_assets.monitoring.inspection import model_in_use
-        from dq_assets.monitoring.source import Source
-        from dq_assets.monitoring.split import split
+        from dq_assets.monitoring.connection import connect
+        from dq_assets.monitoring.source import AssetSource
+        from dq_core.monitor.split import split
 
-        source, stores = Source(monitor, context), monitor.stores(context)
-        version, model = model_in_use(monitor, stores, monitor.ledger(stores)) or (None, None)
-        metadata = {"model": version.uri if version else "No model yet, so no row is flagged."}
+        source = AssetSource(monitor, context)
+        in_use = connect(monitor, context, source).model()
+        metadata = {"model": in_use.version.uri if in_use else "No model yet, so no row is flagged."}
         with ExitStack() as loaded:
-            frames = [loaded.enter_context(source.load(partition)) for partition in source.of_run()]
-            parts = split(frames, model, monitor.options)
+            frames = [loaded.enter_context(source.load(source.batch(each))) for each in source.of_run()]
+            parts = split(frames, in_use.model if in_use else None, monitor.options)
             for key, kind in kinds.items():
                 if key in context.selected_asset_keys:
                     yield dg.Output(parts[kind], kind, metadata=metadata)

@@ -10,16 +10,13 @@ import dagster as dg
 
 from dq_assets import internals
 from dq_assets.monitor import Monitor
-from dq_assets.options import MOST_BATCHES
-from dq_core.errors import DataError, DQError
+from dq_core.errors import DataError
+from dq_core.monitor.options import MOST_BATCHES
+from dq_core.monitor.source import LoadError, Source
 from dq_core.storage.batches import Batch
 
 
-class LoadError(DQError):
-    """The IO manager or the loader did not give the asset's rows."""
-
-
-class Source:
+class AssetSource(Source):
     """Partitions are named by their keys; an unpartitioned asset has the one partition ``""``."""
 
     def __init__(self, monitor: Monitor, context: internals.StepContext) -> None:
@@ -36,7 +33,7 @@ class Source:
         named = internals.run_partitions(self._context, definition)
         if named:
             return sorted(named, key=lambda partition: self._partitioning.start(partition) or 0)
-        latest = self.recent(1)[-1:]
+        latest = self._recent_partitions(1)[-1:]
         if not latest and internals.is_external(self._monitor.asset):
             latest = list(definition.get_partition_keys(dynamic_partitions_store=self._context.instance)[-1:])
         if not latest:
@@ -45,7 +42,27 @@ class Source:
             )
         return latest
 
-    def recent(self, count: int) -> list[str]:
+    @property
+    def window(self) -> int:
+        return self._partitioning.default_window
+
+    @property
+    def most_batches(self) -> int | None:
+        return self._partitioning.most_batches
+
+    def holds(self, batch: Batch) -> bool:
+        partitioned = self._partitioning.definition is not None
+        return batch.asset == self._monitor.key.to_user_string() and bool(batch.partition) == partitioned
+
+    def training_label(self, batch: Batch, groups: int) -> str:
+        # A group's column stays once every group is known.
+        known = self._partitioning.group_count == groups
+        return self._partitioning.ungrouped(batch.partition) if known else batch.partition
+
+    def recent(self, count: int) -> list[Batch]:
+        return [self.batch(partition) for partition in self._recent_partitions(count)]
+
+    def _recent_partitions(self, count: int) -> list[str]:
         """The latest materialized partitions, oldest first. Those of one time count as one."""
         definition, instance = self._partitioning.definition, self._context.instance
         if definition is None:
@@ -67,7 +84,7 @@ class Source:
 
     def materialization(self, partition: str, *, again: bool = False) -> dg.EventLogRecord | None:
         if again or partition not in self._materializations:
-            self._materializations[partition] = latest_materialization(
+            self._materializations[partition] = internals.latest_materialization(
                 self._context.instance, self._monitor.key, partition
             )
         return self._materializations[partition]
@@ -89,15 +106,17 @@ class Source:
             id=f"{partition}@{written.isoformat()}",
         )
 
+    def reports_changes(self, batch: Batch) -> bool:
+        return self.written(batch.partition) is not None
+
     def overwritten(self, batch: Batch) -> bool:
         """Whether its partition has been materialized again."""
         self.materialization(batch.partition, again=True)
         return self.written(batch.partition) is not None and self.batch(batch.partition).id != batch.id
 
     @contextmanager
-    def load(self, partition: str) -> Iterator[Any]:
-        """The rows, which may be a lazy frame that needs its loader's connection until the block ends."""
-        monitor = self._monitor
+    def load(self, batch: Batch) -> Iterator[Any]:
+        monitor, partition = self._monitor, batch.partition
         loading = self._from_loader(partition) if monitor.options.loader else self._from_io_manager(partition)
         try:
             frame = next(loading)
@@ -138,10 +157,3 @@ class Source:
             except Exception:  # a key from before the asset's partitions were changed
                 continue
         return sorted(starts, reverse=True)
-
-
-def latest_materialization(
-    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str
-) -> dg.EventLogRecord | None:
-    which = dg.AssetRecordsFilter(asset, asset_partitions=[partition] if partition else None)
-    return next(iter(instance.fetch_materializations(which, limit=1).records), None)

@@ -3,6 +3,19 @@
 from .blocks import Code, Heading, Table, Text
 from .markdown import escape
 from .report import Report
-from .verdicts import backtest, drift, metrics, rows
+from .verdicts import backtest, batch, details, drift, metrics, rows
 
-__all__ = ["Code", "Heading", "Report", "Table", "Text", "backtest", "drift", "escape", "metrics", "rows"]
+__all__ = [
+    "Code",
+    "Heading",
+    "Report",
+    "Table",
+    "Text",
+    "backtest",
+    "batch",
+    "details",
+    "drift",
+    "escape",
+    "metrics",
+    "rows",
+]

@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from dq_core.metrics.results import CheckResult, Verdict
+from dq_core.monitor.report import BatchReport
 from dq_core.reports import charts
 from dq_core.rows.results import BatchVerdict, DriftReport
+from dq_core.storage.batches import ROW_CHECK, Outcome
 
 from .blocks import Block, Heading, Table, Text
 from .report import Report
@@ -11,16 +14,42 @@ from .report import Report
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dq_core import CheckResult, Verdict
 
 _MOST_ROWS = 10
 _MOST_METRICS = 20
 _MOST_CHARTS = 4
 
 
+def batch(report: BatchReport) -> Report:
+    """Every check's verdict, with its evidence."""
+    shown = Report()
+    for outcome in report.checks:
+        name = {ROW_CHECK: "Rows", "metrics": "Metrics", "schema": "Schema"}.get(outcome.name, outcome.name)
+        shown += Report(Heading(f"{name}: {outcome.status.replace('_', ' ')}"), Text(outcome.summary))
+        shown += details(outcome)
+    return shown
+
+
+def details(outcome: Outcome) -> Report:
+    """The charts, tables and example rows behind an outcome's summary."""
+    shown = Report()
+    for detail in outcome.details:
+        if isinstance(detail, BatchVerdict):
+            shown += rows(detail)
+        elif isinstance(detail, DriftReport) and detail.drifted:
+            shown += Report(Heading("Drift, which by itself fails nothing")) + drift(detail)
+        elif isinstance(detail, CheckResult):
+            shown += metrics(detail)
+    return Report(
+        *(each for each in shown.blocks if not (type(each) is Text and each.text in outcome.summary))
+    )
+
+
 def rows(verdict: BatchVerdict) -> Report:
     """Where the flagged rows concentrate, the columns to blame, the causes and the worst rows."""
     blocks: list[Block] = [Text(verdict.summary)]
+    if verdict.passed:  # any good batch has a few odd rows, and they are nobody's business
+        return Report(*blocks)
     if verdict.slice and verdict.slice.summary not in verdict.summary:
         blocks.append(Text(verdict.slice.summary))
     if len(verdict.columns) > 1:
@@ -47,7 +76,7 @@ def drift(report: DriftReport) -> Report:
     return Report(*blocks)
 
 
-def metrics(result: "CheckResult") -> Report:
+def metrics(result: CheckResult) -> Report:
     """The history of each series that failed (or of the first, if none did), then the numbers."""
     failures = list(result.failures)
     blocks: list[Block] = [Text(result.message)]
@@ -85,5 +114,5 @@ def _history(points: "pd.DataFrame", title: str) -> list[Block]:
     return [charts.backtest_chart(points, title)] if drawable else []
 
 
-def _metric_row(verdict: "Verdict") -> tuple[object, ...]:
+def _metric_row(verdict: Verdict) -> tuple[object, ...]:
     return verdict.title, verdict.status.replace("_", " "), verdict.value, verdict.lower, verdict.upper

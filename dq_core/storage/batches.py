@@ -1,20 +1,23 @@
-"""The batch log: each batch's verdicts, what people decided about it, and what models learned from it."""
+"""What is known of a monitor's batches: their verdicts, people's decisions, and what models learned."""
 
-import json
 import uuid
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
-import dq_core
+if TYPE_CHECKING:
+    from dq_core.metrics.keys import ResultKey
 
 ROW_CHECK = "row_anomalies"
 
-Action = Literal["accept", "accept_change", "exclude"]
+Action = Literal["accept", "accept_change", "exclude", "withdraw"]
+Level = Literal["warning", "error"]
+Status = Literal["passed", "not_judged", "warned", "accepted", "failed", "error"]
 
 
-def _now() -> datetime:
+def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
@@ -23,7 +26,7 @@ class Batch:
     """One delivery of data. A partition that is written again is a new batch, with a new ``id``.
 
     ``series`` tags its metric history. Batches of one ``group``, such as a region, follow one another.
-    If it is from a Dagster ``asset``, ``written`` is the timestamp of its materialization.
+    ``asset`` is the key of the Dagster asset that it came from, if any. ``written`` is a Unix time.
     """
 
     time: datetime
@@ -31,7 +34,7 @@ class Batch:
     series: Mapping[str, str] = field(default_factory=dict)
     group: str = ""
     asset: str = ""
-    written: float = 0.0
+    written: float = field(default_factory=lambda: utc_now().timestamp())
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __post_init__(self) -> None:
@@ -42,28 +45,95 @@ class Batch:
     def label(self) -> str:
         return self.partition or f"{self.time:%Y-%m-%d %H:%M:%S}"
 
-    def result_key(self, monitor: str) -> "dq_core.ResultKey":
-        return dq_core.ResultKey(self.time, {**self.series, "dataset": monitor})
+    def result_key(self, monitor: str) -> "ResultKey":
+        from dq_core.metrics.keys import ResultKey
+
+        return ResultKey(self.time, {**self.series, "dataset": monitor})
 
 
 @dataclass(frozen=True)
-class Check:
+class Cause:
+    """One thing that is wrong with a batch. Its sentence holds no row's values."""
+
+    columns: tuple[str, ...]
+    kind: str
+    sentence: str
+    rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one check says of one batch.
+
+    Attributes:
+        status: "not_judged" is a monitor that is warming up. "warned" is worth a look but no fault.
+            "accepted" failed, and a person said that it was right. "error" could not run.
+        summary: A few plain sentences, with no row's values.
+        causes: Worst first.
+        numbers: Figures to plot or query.
+        details: The engines' own results, for reports. They are not stored, and nor is ``error``.
+    """
+
+    name: str
+    status: Status
+    summary: str
+    causes: tuple[Cause, ...] = ()
+    numbers: Mapping[str, float] = field(default_factory=dict)
+    level: Level = "error"
+    details: tuple[Any, ...] = field(default=(), repr=False, compare=False)
+    error: Exception | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def passed(self) -> bool:
+        return self.status not in ("failed", "error")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those at fault, most to blame first."""
+        return tuple(dict.fromkeys(name for cause in self.causes for name in cause.columns))
+
+
+@dataclass(frozen=True)
+class Review:
+    """A person's decision about one batch. A later one takes its place."""
+
+    batch: Batch
+    action: Action
+    note: str = ""
+    author: str = ""
+    at: datetime = field(default_factory=utc_now)
+
+
+@dataclass(frozen=True)
+class BatchRecord:
     """What the checks found in a batch, by check name, and what a person then decided.
 
-    ``highest`` holds the top value of each column that might count up as a table grows, and
-    ``grew_past`` the one of them that marked off this batch's new rows.
+    Attributes:
+        rows: None if it could not be loaded.
+        fingerprint: A hash of its rows, in any order. Large batches have one only if they failed.
+        schema: The kind of each column, and ``expected_schema`` the kinds that it was compared with.
+        highest: The top value of each column that might count up as a table grows.
+        grew_past: The one of them that marked off this batch's new rows.
     """
 
     batch: Batch
-    rows: int
-    passed: Mapping[str, bool]
+    rows: int | None
+    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     model_version: int | None = None
     drifted: bool = False
+    fingerprint: str = ""
+    schema: Mapping[str, str] = field(default_factory=dict)
+    expected_schema: Mapping[str, str] = field(default_factory=dict)
+    redacted: tuple[str, ...] = ()
     highest: Mapping[str, int | str] = field(default_factory=dict)
     grew_past: Mapping[str, int | str] = field(default_factory=dict)
-    at: datetime = field(default_factory=_now)
-    decision: Action | None = None
-    decided_at: datetime | None = None
+    run_id: str = ""
+    at: datetime = field(default_factory=utc_now)
+    review: Review | None = None
+
+    @property
+    def decision(self) -> Action | None:
+        return self.review.action if self.review and self.review.action != "withdraw" else None
 
     @property
     def accepted(self) -> bool:
@@ -71,121 +141,136 @@ class Check:
 
     @property
     def failed(self) -> bool:
-        return not all(self.passed.values())
+        """Whether a check found a fault, whatever was then decided."""
+        return any(outcome.status == "failed" for outcome in self.outcomes.values())
 
     @property
     def good(self) -> bool:
         """Whether a model may learn from it."""
-        return self.accepted or (self.decision is None and not self.failed)
+        judged = any(outcome.status != "error" for outcome in self.outcomes.values())
+        return judged and (self.accepted or (self.decision is None and not self.failed))
+
+    def outcome(self, name: str) -> Outcome:
+        """As the badge shows it: a failure that a person accepted passes, and still says what failed."""
+        outcome = self.outcomes[name]
+        if not (self.review and self.accepted and outcome.status in ("failed", "warned")):
+            return outcome
+        who = f" by {self.review.author}" if self.review.author else ""
+        note = f' Note: "{self.review.note}".' if self.review.note else ""
+        accepted = f"It failed, and was accepted earlier{who}, on {self.review.at:%Y-%m-%d}.{note}"
+        return replace(outcome, status="accepted", summary=f"{accepted} {outcome.summary}")
+
+    def updated_by(self, later: "BatchRecord") -> "BatchRecord":
+        """The same batch, checked again, perhaps by other checks."""
+        if later.rows is None:
+            return replace(self, outcomes={**self.outcomes, **later.outcomes}, at=later.at)
+        changed = self.fingerprint and later.fingerprint and self.fingerprint != later.fingerprint
+        if self.rows != later.rows or changed:  # other data: nothing said before holds
+            return later
+        scored = later if ROW_CHECK in later.outcomes or later.model_version else self
+        return replace(
+            later,
+            outcomes={**self.outcomes, **later.outcomes},
+            model_version=scored.model_version,
+            drifted=scored.drifted,
+            fingerprint=later.fingerprint or self.fingerprint,
+            schema=later.schema or self.schema,
+            expected_schema=later.expected_schema or self.expected_schema,
+            highest=later.highest or self.highest,
+            grew_past=later.grew_past or self.grew_past,
+            review=self.review,
+        )
 
 
 @dataclass(frozen=True)
 class Training:
-    """An attempt to replace the champion, on the good batches of its day."""
+    """An attempt to replace the champion, on the good batches of its day.
+
+    ``settings`` stands for the options that it used. ``at`` is when it began, and ``as_of`` the time
+    that it took for now, which differs in a replay.
+    """
 
     outcome: Literal["promoted", "rejected", "too few rows"]
     summary: str
     version: int | None
-    batches: tuple[str, ...]
-    groups: tuple[str, ...]
-    rows: int
-    at: datetime = field(default_factory=_now)
+    batches: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    rows: int = 0
+    cause: str = ""
+    settings: str = ""
+    at: datetime = field(default_factory=utc_now)
+    as_of: datetime = field(default_factory=utc_now)
 
 
 @dataclass(frozen=True)
-class Ledger:
-    """One monitor's log. ``batches`` are in time order, ``trainings`` in the order they ended."""
+class Claim:
+    """The deployment that may change a monitor. If a person ``adopted`` it, its past counts as whole."""
 
-    batches: tuple[Check, ...]
-    trainings: tuple[Training, ...]
-    # The newest batch of each partition; the data of the others has been overwritten.
-    current: Mapping[str, Check]
+    deployment: str
+    adopted: bool = False
+    at: datetime = field(default_factory=utc_now)
 
-    def get(self, batch: Batch) -> Check | None:
-        return next((check for check in reversed(self.batches) if check.batch.id == batch.id), None)
+
+@dataclass(frozen=True)
+class State:
+    """One monitor's recent ``batches`` in time order, with every review and claim, and its trainings."""
+
+    batches: tuple[BatchRecord, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    trainings: tuple[Training, ...] = ()
+    claims: tuple[Claim, ...] = ()
+
+    @cached_property
+    def current(self) -> dict[str, BatchRecord]:
+        """The newest batch of each partition. The data of the others has been overwritten."""
+        # The check of an older batch can end after that of the batch which replaced it.
+        by_age = sorted(self.batches, key=lambda record: record.batch.written)
+        return {record.batch.partition: record for record in by_age}
+
+    @property
+    def owner(self) -> str:
+        return self.claims[-1].deployment if self.claims else ""
+
+    @property
+    def adopted_at(self) -> datetime | None:
+        return max((claim.at for claim in self.claims if claim.adopted), default=None)
+
+    def get(self, batch_id: str) -> BatchRecord | None:
+        return next((record for record in reversed(self.batches) if record.batch.id == batch_id), None)
 
     def training_of(self, version: int) -> Training | None:
-        return next((training for training in self.trainings if training.version == version), None)
+        return next((each for each in reversed(self.trainings) if each.version == version), None)
 
-    def failing(self, group: str, before: datetime | None = None) -> list[Check]:
+    def is_replaced(self, record: BatchRecord) -> bool:
+        """Whether its partition was written again. Each batch of an unpartitioned table stands."""
+        return bool(record.batch.partition) and self.current[record.batch.partition] is not record
+
+    def before(self, batch: Batch) -> list[BatchRecord]:
+        """The earlier batches of its group that stand, oldest first."""
+        return [
+            record
+            for record in self.batches
+            if record.batch.group == batch.group and record.batch.time < batch.time
+            if not self.is_replaced(record)
+        ]
+
+    def failing(self, group: str, before: datetime | None = None) -> list[BatchRecord]:
         """A group's newest unbroken run of failed batches that nobody has reviewed, oldest first."""
-        run: list[Check] = []
-        for check in reversed(self.batches):
-            batch = check.batch
-            if batch.group != group or (before and batch.time >= before):
+        run: list[BatchRecord] = []
+        for record in reversed(self.batches):
+            if record.batch.group != group or (before and record.batch.time >= before):
                 continue
-            if batch.partition and self.current[batch.partition] is not check:
+            if self.is_replaced(record) or record.rows is None:
                 continue
-            if not check.failed or check.decision:
+            if not record.failed or record.decision:
                 break
-            run.append(check)
+            run.append(record)
         return run[::-1]
 
-
-class BatchLog:
-    """Every monitor's records, as JSON in one append-only Delta table."""
-
-    def __init__(self, location: str, storage_options: Mapping[str, str] | None = None) -> None:
-        import pyarrow as pa  # not at the top: definitions import this module
-
-        from dq_core.storage.delta import DeltaLog
-
-        schema = pa.schema(dict.fromkeys(["monitor", "kind", "record"], pa.string()))
-        self._log = DeltaLog(location, schema, storage_options)
-
-    def record(self, monitor: str, checks: Iterable[Check]) -> None:
-        """Verdicts replace the batch's earlier ones of the same check name."""
-        self._append(monitor, "check", map(asdict, checks))
-
-    def decide(
-        self, monitor: str, batches: Iterable[Batch], action: Action, at: datetime | None = None
-    ) -> None:
-        at = at or _now()
-        self._append(monitor, "decision", ({"id": batch.id, "action": action, "at": at} for batch in batches))
-
-    def record_training(self, monitor: str, training: Training) -> None:
-        self._append(monitor, "training", [asdict(training)])
-
-    def read(self, monitor: str, asset: str | None = None) -> Ledger:
-        """Given an ``asset``, without the batches that came from elsewhere."""
-        from dq_core.storage.delta import literal
-
-        rows = self._log.read(f"monitor = {literal(monitor)}", ["kind", "record"])
-        checks: dict[str, Check] = {}
-        trainings = []
-        for kind, text in zip(rows["kind"].to_pylist(), rows["record"].to_pylist(), strict=True):
-            record = json.loads(text)
-            record["at"] = datetime.fromisoformat(record["at"])
-            if kind == "check" and asset in (None, record["batch"]["asset"]):
-                batch = Batch(**record["batch"] | {"time": datetime.fromisoformat(record["batch"]["time"])})
-                checks[batch.id] = _merge(checks.get(batch.id), Check(**record | {"batch": batch}))
-            elif kind == "decision" and record["id"] in checks:
-                decided = replace(checks[record["id"]], decision=record["action"], decided_at=record["at"])
-                checks[record["id"]] = decided
-            elif kind == "training":
-                lists = {"batches": tuple(record["batches"]), "groups": tuple(record["groups"])}
-                trainings.append(Training(**record | lists))
-        # The check of an older batch can end after that of the batch which replaced it.
-        by_age = sorted(checks.values(), key=lambda check: check.batch.written)
-        return Ledger(
-            batches=tuple(sorted(by_age, key=lambda check: check.batch.time)),
-            trainings=tuple(trainings),
-            current={check.batch.partition: check for check in by_age},
-        )
-
-    def _append(self, monitor: str, kind: str, records: Iterable[Mapping[str, Any]]) -> None:
-        texts = (json.dumps(record, default=datetime.isoformat) for record in records)
-        self._log.append([{"monitor": monitor, "kind": kind, "record": text} for text in texts])
+    def with_record(self, record: BatchRecord) -> "State":
+        others = [each for each in self.batches if each.batch.id != record.batch.id]
+        return replace(self, batches=in_time_order([*others, record]))
 
 
-def _merge(earlier: Check | None, later: Check) -> Check:
-    if earlier is None or earlier.rows != later.rows:  # other data: nothing said before holds
-        return later
-    scored = later if later.model_version is not None or earlier.model_version is None else earlier
-    return replace(
-        scored,
-        passed={**earlier.passed, **later.passed},
-        highest=later.highest or earlier.highest,
-        decision=earlier.decision,
-        decided_at=earlier.decided_at,
-    )
+def in_time_order(records: list[BatchRecord]) -> tuple[BatchRecord, ...]:
+    return tuple(sorted(records, key=lambda record: (record.batch.time, record.batch.written)))

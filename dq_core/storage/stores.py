@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from dq_core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from dq_core.storage.batches import BatchLog
     from dq_core.storage.registry import ModelRegistry
     from dq_core.storage.repository_delta import DeltaRepository
+    from dq_core.storage.results import Results
 
 Location = str | os.PathLike[str]
 
@@ -103,10 +103,10 @@ class Stores:
         return DeltaRepository(self.metrics_table, storage_options=self.storage_options)
 
     @cached_property
-    def batches(self) -> "BatchLog":
-        from dq_core.storage.batches import BatchLog
+    def results(self) -> "Results":
+        from dq_core.storage.results import Results
 
-        return BatchLog(self.batches_table, storage_options=self.storage_options)
+        return Results(self.results_table, self.batches_table, self.storage_options)
 
 
 def _default_home() -> str:

@@ -24,3 +24,15 @@ def instance(tmp_path):
 def project(instance):
     """Builds a project around an asset, with the options of its monitor."""
     return lambda asset, **options: Project.watching(asset, instance, **options)
+
+
+@pytest.fixture(autouse=True)
+def no_mlflow(request, monkeypatch):
+    """Creating its database takes seconds, so only the tests that are about it have one."""
+    if "with_mlflow" not in request.fixturenames:
+        monkeypatch.setenv("DQ_MLFLOW_URI", "none")
+
+
+@pytest.fixture
+def with_mlflow():
+    """Keeps the embedded MLflow."""

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-import dq_assets
-from tests.assets.project import DAYS, day, orders, table_asset
+from tests.assets.project import DAYS, day, orders, table_asset, values_of
 
 ASSET = table_asset({day(1): orders(rows=1200), day(2): orders(2, rows=1200)}, partitions_def=DAYS)
 
@@ -38,30 +37,31 @@ def test_a_damaged_model_fails_the_row_check_and_can_be_replaced(shop):
 
 
 def test_a_lost_registry_is_not_taken_for_no_model_yet(shop, dq_home):
-    (dq_home / "mlflow.db").unlink()
     shutil.rmtree(dq_home / "registry")
 
     assert "no longer has a champion" in outcome(shop)["row_anomalies"]
     assert shop.retrain()["champion"]
 
 
-def test_an_unreachable_mlflow(project):
+def test_checks_and_training_go_on_while_mlflow_is_down(project):
     with socket.socket() as ours:  # bound, but not listening
         ours.bind(("127.0.0.1", 0))
-        resource = dq_assets.DQResource(mlflow_uri=f"http://127.0.0.1:{ours.getsockname()[1]}")
-        assert "Cannot reach MLflow" in outcome(project(ASSET, resource=resource))["row_anomalies"]
+        shop = project(ASSET, resource={"mlflow_uri": f"http://127.0.0.1:{ours.getsockname()[1]}"})
+        shop.materialize(day(1))
+        assert shop.train()["champion"]
+        assert values_of(shop.materialize(day(2))["row_anomalies"])["model_version"] == 1
 
 
 def test_a_pinned_version_that_does_not_exist(project):
     assert "could not run" in outcome(project(ASSET, model_version=7))["row_anomalies"]
 
 
-@pytest.mark.parametrize("table", ["metrics_table", "batches_table"])
+@pytest.mark.parametrize("table", ["metrics_table", "results_table"])
 def test_a_table_that_cannot_be_written(project, tmp_path, table):
     (tmp_path / "file").touch()
     results = outcome(project(ASSET, resource={table: str(tmp_path / "file" / "table")}))
 
-    assert len(results) == 2
+    assert len(results) == 3
     assert all("Delta table" in description for description in results.values())
 
 

@@ -38,7 +38,7 @@ def launch(instance, assets, tags=None):
         return result
 
 
-def test_two_models_train_in_parallel_and_one_fails():
+def test_two_models_train_in_parallel_and_one_fails(with_mlflow):
     with instance_for_test() as instance:
         shop = Project(shop_definitions(), instance)
         shop.materialize(day(1))

@@ -215,7 +215,7 @@ def test_a_lasting_change_says_so_and_can_be_accepted(trained, tables):
 
     assert not any(result.passed for result in results)
     assert f"3 batches in a row have failed, since {day(5)}" in results[2].description
-    assert '"action": "accept_change"' in unquote(results[2].description)
+    assert '"action": "accept_change"' in unquote(values_of(results[2])["accept_lasting_change"])
     assert f"Those from {day(5)} on failed" in shop.skip()
 
     shop.review("accept_change")
@@ -238,14 +238,16 @@ def test_a_dropped_column_fails_by_name_until_it_is_accepted(trained, tables):
     assert shop.materialize(day(6))["row_anomalies"].passed
 
 
-def test_acceptance_holds_for_a_batch_and_not_for_its_partition(trained, tables):
+def test_acceptance_holds_for_the_data_and_not_for_its_partition(trained, tables):
     shop = trained()
     tables[day(5)] = orders(wrong_unit=True)
     shop.materialize(day(5))
     shop.review("accept", partitions=[day(5)])
 
     again = results_of(shop.run(checks=["row_anomalies"], partition=day(5)))["row_anomalies"]
-    assert again.passed and "A person accepted" in again.description
+    assert again.passed and "accepted earlier" in again.description
+    assert "accepted earlier" in shop.materialize(day(5))["row_anomalies"].description
+    tables[day(5)] = orders("other rows", wrong_unit=True)
     assert not shop.materialize(day(5))["row_anomalies"].passed
     assert "up to date" in shop.skip()
 

@@ -6,9 +6,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from dq_assets.monitoring.growth import Growth
 from dq_core.engines import wrap
-from dq_core.storage.batches import Batch, Check, Ledger
+from dq_core.monitor.growth import Growth
+from dq_core.monitor.options import MonitorOptions
+from dq_core.storage.batches import Batch, BatchRecord, Outcome, State
 from tests.assets.project import orders, succeeded, table_asset, values_of
 
 
@@ -96,11 +97,11 @@ def test_a_growing_table_can_change_for_good(project):
 def test_new_rows_are_found_by_any_column_that_counts_up(kind, column):
     table = pd.DataFrame({"shuffled": [number * 7 % 5 for number in range(30)], "arrived": column})
     first, second = (Batch(datetime(2024, 1, number, tzinfo=UTC)) for number in (1, 2))
-    highest = Growth(kind(table[:20]), first, Ledger((), (), {}), redact=()).highest()
-    ledger = Ledger((Check(first, 20, {}, highest=highest),), (), {})
+    highest = Growth(kind(table[:20]), first, State(), MonitorOptions()).highest()
+    ledger = State((BatchRecord(first, 20, {"size": Outcome("size", "passed", "")}, highest=highest),))
 
-    growth = Growth(kind(table), second, ledger, redact=())
+    growth = Growth(kind(table), second, ledger, MonitorOptions())
 
     assert wrap(growth.rows_past(growth.grew_past(30))).count() == 10
-    assert not Growth(kind(table[5:]), second, ledger, redact=()).grew_past(25)
-    assert "arrived" not in Growth(kind(table), second, ledger, redact=["arrived"]).highest()
+    assert not Growth(kind(table[5:]), second, ledger, MonitorOptions()).grew_past(25)
+    assert "arrived" not in Growth(kind(table), second, ledger, MonitorOptions(redact=["arrived"])).highest()

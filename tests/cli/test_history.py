@@ -26,7 +26,7 @@ def test_two_rows_yesterday_and_five_today(dq, stores):
         orders(rows).to_csv("batch.csv", index=False)
         result = dq(f"check batch.csv --name orders --time 2024-01-0{day} --metrics checks.yml")
         assert result.code == code
-        assert "no model yet" in result.out
+        assert "No model yet" in result.out
 
     points = dq("history --name orders --json").json
     assert [(each["value"], each["status"]) for each in points] == [(2, "not_evaluated"), (5, "anomaly")]
@@ -41,10 +41,10 @@ def test_a_failed_batch_passes_once_it_is_accepted(dq, trained):
     failed = dq("check bad.csv --name orders --report bad.html")
     assert failed.code == 1
     assert 'src="data:image/svg+xml;base64,' in Path("bad.html").read_text()
-    assert not trained.batches.read("orders").batches[-1].good
+    assert not trained.results.read("orders").batches[-1].good
 
     assert dq(failed.out.splitlines()[-1].strip().removeprefix("dq ")).out == "Accepted: bad.csv.\n"
-    assert trained.batches.read("orders").batches[-1].good
+    assert trained.results.read("orders").batches[-1].good
     assert dq("check bad.csv --name orders").code == 0
     Path("bad.csv").write_text(Path("bad.csv").read_text() + "1,Oslo,1,1,1\n")
     assert dq("check bad.csv --name orders").code == 1
@@ -68,7 +68,7 @@ def test_checking_a_file_again_or_without_saving_adds_nothing(dq, stores):
     assert "has not changed" in dq("check today.csv --name orders").err
     dq("check good.csv --name orders --no-save")
     assert stores.repository.load([dq_core.Size()])["value"].tolist() == [300]
-    assert len(stores.batches.read("orders").batches) == 1
+    assert len(stores.results.read("orders").batches) == 1
 
 
 def test_a_champion_that_has_gone_is_an_error(dq, trained):

@@ -108,7 +108,7 @@ def test_an_error_is_one_line_and_exits_with_2(dq, trained, line, message):
 def test_a_damaged_model_never_passes(dq, trained):
     Path(trained.registry.champion("orders").source, "model.zip").write_bytes(b"damaged")
     assert dq("check today.csv --name orders").code == 2
-    assert not trained.batches.read("orders").batches
+    assert not trained.results.read("orders").batches
 
 
 def test_an_empty_batch_is_scored_and_fails_on_its_size(dq, trained):

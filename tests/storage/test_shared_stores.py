@@ -16,7 +16,7 @@ from moto.server import ThreadedMotoServer
 
 import dq_core
 from dq_core import files
-from dq_core.storage.batches import Batch, Check
+from dq_core.storage.batches import Batch, BatchRecord, Outcome
 from tests.assets import servers
 from tests.released_home.home import unpack
 from tests.storage import processes
@@ -97,14 +97,15 @@ def test_every_store_works_on_s3(mlflow_uri, s3, dq_home):
         result = dq_core.verify(
             orders(rows), [size], repository=stores.repository, key=batch.result_key("remote")
         )
-        stores.batches.record("remote", [Check(batch, rows, {"size": result.passed})])
+        outcome = Outcome("size", "passed" if result.passed else "failed", result.message)
+        stores.results.append("remote", [BatchRecord(batch, rows, {"size": outcome})])
 
     again = dq_core.Stores("s3://quality/dq", mlflow_uri, storage_options=s3)
     assert again.registry.champion("remote").source.startswith("s3://quality/dq/models/")
     assert again.registry.load("remote").to_bytes() == model(1).to_bytes()
     assert in_table(again, "remote") == in_mlflow(again, "remote") == [(1, False), (2, True)]
     assert again.repository.load()["value"].tolist() == [2, 5]
-    assert [check.failed for check in again.batches.read("remote").batches] == [False, True]
+    assert [check.failed for check in again.results.read("remote").batches] == [False, True]
     assert not dq_home.exists()
 
 

@@ -31,7 +31,7 @@ def test_reading_empty_stores_creates_nothing(dq_home):
     assert stores.registry.champion("orders") is None
     stores.registry.sync()
     assert stores.registry.names() == []
-    assert not stores.batches.read("orders").batches
+    assert not stores.results.read("orders").batches
     assert not dq_home.exists()
 
 

@@ -3,33 +3,44 @@
 A column counts up if exactly the earlier batch's number of rows lie at or below that batch's top value.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from typing import Any
 
 import narwhals as nw
 import pandas as pd
 
-from dq_core.storage.batches import Batch, Ledger
+from dq_core.columns import Privacy, column_roles
+from dq_core.engines import wrap
+from dq_core.monitor.options import MonitorOptions
+from dq_core.storage.batches import Batch, State
 
 Marks = Mapping[str, int | str]
 
 _MOST_COLUMNS = 12
+_PROFILED_ROWS = 1_000
 
 
 class Growth:
-    def __init__(self, frame: Any, batch: Batch, ledger: Ledger, redact: Collection[str]) -> None:
-        self._frame = nw.from_native(frame)
-        self._so_far = [check for check in ledger.batches if check.batch.time <= batch.time]
+    def __init__(self, frame: Any, batch: Batch, state: State, options: MonitorOptions) -> None:
+        self._frame = nw.from_native(wrap(frame).native)
+        self._so_far = [
+            check for check in state.batches if check.batch.time <= batch.time and check.rows is not None
+        ]
         self._earlier = [check for check in self._so_far if check.batch.id != batch.id]
         named = {
             name: dtype
             for name, dtype in self._frame.collect_schema().items()
-            if isinstance(name, str) and name.isidentifier() and name not in redact
+            if isinstance(name, str) and name.isidentifier() and name not in (options.exclude_columns or ())
         }
         times = [name for name, dtype in named.items() if dtype in (nw.Datetime, nw.Date)]
         integers = [name for name, dtype in named.items() if dtype.is_integer()]
-        self._types = {name: named[name] for name in [*times, *integers][:_MOST_COLUMNS]}
+        candidates = [*times, *integers]
+        roles = column_roles(wrap(frame).sample(candidates, _PROFILED_ROWS, 0)) if candidates else {}
+        # A mark is a row's value, and is stored.
+        privacy = Privacy.of(roles, options.redacted_among(candidates), options.key_columns or ())
+        shown = [name for name in candidates if not privacy.hides(name)]
+        self._types = {name: named[name] for name in shown[:_MOST_COLUMNS]}
 
     def highest(self) -> Marks:
         tops = self._aggregate({name: nw.col(name).max() for name in self._types})
@@ -42,7 +53,7 @@ class Growth:
     def grew_past(self, rows: int) -> Marks:
         """What marks off the rows added since the last batch that passed or was reviewed."""
         settled = next((check for check in reversed(self._earlier) if check.good or check.decision), None)
-        if settled is None or not 0 < settled.rows < rows:
+        if settled is None or settled.rows is None or not 0 < settled.rows < rows:
             return {}
         marks = self._comparable(settled.highest)
         above = self._aggregate({name: self._above(name, marks[name]).cast(nw.Int64).sum() for name in marks})

@@ -6,9 +6,9 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-import dq_core
-from dq_assets.options import Options
 from dq_core.engines import to_arrow, wrap
+from dq_core.monitor.options import MonitorOptions
+from dq_core.rows.model import RowModel
 
 # Plain types, and the same with or without a model, so that a database keeps one schema.
 _ADDED = pa.schema(
@@ -22,7 +22,7 @@ _ADDED = pa.schema(
 )
 
 
-def split(frames: list[Any], model: "dq_core.RowModel | None", options: Options) -> dict[str, Any]:
+def split(frames: list[Any], model: RowModel | None, options: MonitorOptions) -> dict[str, Any]:
     frame = frames[0] if len(frames) == 1 else nw.concat(map(nw.from_native, frames)).to_native()
     table = wrap(frame)
     scorer = model.scorer(threshold=options.threshold, available=table.columns) if model else None

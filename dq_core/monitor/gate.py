@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-import dq_core
-from dq_assets.options import Options
 from dq_core.errors import DataError
+from dq_core.monitor.options import MonitorOptions
+from dq_core.rows.evaluation import evaluate
+from dq_core.rows.model import RowModel
+from dq_core.rows.results import Evaluation
 
 _LEAST_RECALL = 0.2
 _RECALL_LOSS = 0.15
@@ -19,11 +21,9 @@ class Gate:
     figures: dict[str, float]
 
 
-def judge(
-    candidate: "dq_core.RowModel", champion: "dq_core.RowModel | None", good: pa.Table, options: Options
-) -> Gate:
+def judge(candidate: RowModel, champion: RowModel | None, good: pa.Table, options: MonitorOptions) -> Gate:
     """Try both models on recent good rows that the candidate has not seen, clean and with planted faults."""
-    ours = dq_core.evaluate(candidate, good, threshold=options.threshold)
+    ours = evaluate(candidate, good, threshold=options.threshold)
     nominal = 1 - options.threshold / 100
     most_alarms = options.max_false_alarms
     if most_alarms is None:
@@ -39,7 +39,13 @@ def judge(
     if theirs := _evaluate(champion, good, options):
         figures |= {"champion_false_alarms": theirs.false_alarm_share, "champion_recall": theirs.recall}
         # A champion that flags good rows finds faults for free, and sets no standard.
-        if theirs.false_alarm_share <= most_alarms and champion and champion.detector == candidate.detector:
+        # Nor does one that watches other columns, or in another way.
+        alike = (
+            champion
+            and champion.detector == candidate.detector
+            and all(map(options.watches, champion.columns))
+        )
+        if theirs.false_alarm_share <= most_alarms and alike:
             least_recall = theirs.recall - _RECALL_LOSS - ours.planted**-0.5 if ours.planted else 0.0
     if options.min_recall is not None:
         least_recall = options.min_recall
@@ -56,10 +62,8 @@ def judge(
     )
 
 
-def _evaluate(
-    model: "dq_core.RowModel | None", good: pa.Table, options: Options
-) -> "dq_core.Evaluation | None":
+def _evaluate(model: RowModel | None, good: pa.Table, options: MonitorOptions) -> Evaluation | None:
     try:
-        return dq_core.evaluate(model, good, threshold=options.threshold) if model else None
+        return evaluate(model, good, threshold=options.threshold) if model else None
     except DataError:  # the table's columns have changed since it was trained
         return None

@@ -1,0 +1,1 @@
+"""The whole workflow, without Dagster: check, record, review, decide to train, train and gate."""

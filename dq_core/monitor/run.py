@@ -1,0 +1,103 @@
+"""Judging batches with every badge, and recording what was found."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from typing import Any
+
+from dq_core.engines import wrap
+from dq_core.errors import ConfigError, DQError
+from dq_core.monitor.checks.protocol import Badge
+from dq_core.monitor.fingerprint import fingerprint
+from dq_core.monitor.report import BatchReport
+from dq_core.monitor.session import Session, Subject
+from dq_core.storage.batches import Batch, BatchRecord, Outcome, Review
+
+Load = Callable[[Batch], AbstractContextManager[Any]]
+
+# Up to here, hashing costs less than judging the batch again when training must know that it is unchanged.
+_ALWAYS_HASHED_ROWS = 20_000
+
+
+class Run:
+    """Each batch is judged knowing the ones before it. ``events`` are still to be stored."""
+
+    def __init__(self, session: Session, badges: Mapping[str, Badge], run_id: str = "") -> None:
+        self._session = session
+        self._badges = [badges[name] for name in session.selected]
+        self._run_id = run_id
+        self.events: list[BatchRecord | Review] = []
+
+    def judge(self, batch: Batch, load: Load) -> BatchReport:
+        session, state = self._session, self._session.state
+        with ExitStack() as loaded:
+            try:
+                subject = self._subject(batch, loaded.enter_context(load(batch)))
+            except DQError as error:
+                found = BatchRecord(
+                    batch, None, {each.name: could_not_run(each, error) for each in self._badges}
+                )
+            else:
+                found = self._inspect(subject)
+        found = replace(found, run_id=self._run_id)
+        self.events.append(found)
+        known = state.get(batch.id)
+        record = self._with_earlier_review(known.updated_by(found) if known else found)
+        session.state = state.with_record(record)
+        failing = tuple(each.batch for each in state.failing(batch.group, before=batch.time))
+        return BatchReport(session.name, record, tuple(session.selected), False, failed_before=failing)
+
+    def _subject(self, batch: Batch, frame: Any) -> Subject:
+        options, table = self._session.options, wrap(frame)
+        seen = [
+            *table.columns,
+            *(name for each in self._session.state.batches[-1:] for name in each.redacted),
+        ]
+        # A misspelt name would leak the column that it was meant to hide.
+        unknown = {name.lower() for name in options.redact or ()} - {name.lower() for name in seen}
+        if unknown and table.columns:
+            raise ConfigError(
+                f"redact names {min(unknown)!r}, which the table lacks. "
+                f"Its columns are: {', '.join(table.columns)}."
+            )
+        return Subject(self._session, batch, table, table.count(), options.redacted_among(table.columns))
+
+    def _inspect(self, subject: Subject) -> BatchRecord:
+        outcomes = {badge.name: _judged(badge, subject) for badge in self._badges}
+        replaced = self._session.state.current.get(subject.batch.partition)
+        # Only a batch that may be reviewed needs to be known again.
+        reviewable = not all(each.passed for each in outcomes.values()) or bool(
+            replaced and replaced.decision
+        )
+        hashed = fingerprint(subject.frame) if reviewable or subject.rows <= _ALWAYS_HASHED_ROWS else ""
+        redacted = tuple(dict.fromkeys([*subject.redact, *(self._session.options.redact or ())]))
+        return BatchRecord(
+            subject.batch, subject.rows, outcomes, fingerprint=hashed, redacted=redacted, **subject.noted
+        )
+
+    def _with_earlier_review(self, record: BatchRecord) -> BatchRecord:
+        """A decision is about data, so it passes to a partition's next batch if that holds the very same."""
+        replaced = self._session.state.current.get(record.batch.partition)
+        if record.review or not (replaced and replaced.review and replaced.decision and record.fingerprint):
+            return record
+        # A table that stays empty or unchanged is news each time.
+        if (replaced.fingerprint, replaced.rows) != (record.fingerprint, record.rows) or not (
+            record.batch.partition or record.rows
+        ):
+            return record
+        review = replace(replaced.review, batch=record.batch)
+        self.events.append(review)
+        return replace(record, review=review)
+
+
+def could_not_run(badge: Badge, error: Exception) -> Outcome:
+    why = str(error) if isinstance(error, DQError) else f"{type(error).__name__}: {error}"
+    return Outcome(badge.name, "error", f"The check could not run. {why}", level=badge.level, error=error)
+
+
+def _judged(badge: Badge, subject: Subject) -> Outcome:
+    try:
+        outcome = badge.judge(subject)
+    except Exception as error:  # the other badges still run
+        return could_not_run(badge, error)
+    return replace(outcome, level="warning" if outcome.status == "warned" else badge.level)

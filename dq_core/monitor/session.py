@@ -1,0 +1,103 @@
+"""What the checks of one call share: the monitor's state, its model, and its metric history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dq_core.errors import StoreError
+from dq_core.monitor.options import MonitorOptions
+from dq_core.storage.batches import Batch, BatchRecord, State
+from dq_core.storage.stores import Stores
+
+if TYPE_CHECKING:
+    from dq_core.metrics.results import VerificationResult
+    from dq_core.metrics.verification import Verifier
+    from dq_core.rows.model import RowModel
+    from dq_core.storage.registry import ModelVersion
+
+
+@dataclass(frozen=True)
+class ModelInUse:
+    version: "ModelVersion"
+    model: "RowModel"
+
+
+@dataclass(eq=False)
+class Session:
+    """``state`` grows as batches are judged. ``selected`` names the checks that run."""
+
+    name: str
+    options: MonitorOptions
+    stores: Stores
+    state: State
+    selected: Sequence[str] = ()
+    batches: Sequence[Batch] = ()
+
+    @property
+    def model(self) -> ModelInUse | None:
+        """The pinned version or the champion. None only if there has never been one."""
+        if isinstance(self._model, StoreError):
+            raise self._model
+        return self._model
+
+    @cached_property
+    def verifier(self) -> "Verifier":
+        from dq_core.metrics.verification import Verifier
+        from dq_core.monitor.reviews import metric_decisions
+
+        checks = [check for check in self.options.metric_checks() if check.name in self.selected]
+        decisions = metric_decisions(self.name, self.state, self.batches)
+        return Verifier(checks, repository=self.stores.repository, decisions=decisions)
+
+    def save(self) -> None:
+        if "verifier" in vars(self):
+            self.verifier.save()
+
+    @cached_property
+    def _model(self) -> ModelInUse | StoreError | None:
+        registry, pinned = self.stores.registry, self.options.model_version
+        try:
+            version = registry.version(self.name, pinned) if pinned else registry.champion(self.name)
+            if version is not None:
+                return ModelInUse(version, registry.read(version))
+        except StoreError as error:
+            return error  # kept, so that a backfill does not wait for a dead store with each batch
+        promoted = any(training.outcome == "promoted" for training in self.state.trainings)
+        if promoted or any(record.model_version for record in self.state.batches):
+            return StoreError(
+                f"The registry at {self.stores.registry_table} no longer has a champion for {self.name}. "
+                "Restore it, or train again: with dq train, or by materializing the model's asset."
+            )
+        return None
+
+
+@dataclass(eq=False)
+class Subject:
+    """One batch while it is judged.
+
+    Attributes:
+        redact: Its columns that the user or their metadata marked. The engines hide identifiers and free
+            text by themselves.
+        noted: Fields of its ``BatchRecord``, which checks fill in.
+        shared: Work that one check did and another can use.
+    """
+
+    session: Session
+    batch: Batch
+    frame: Any
+    rows: int
+    redact: tuple[str, ...]
+    noted: dict[str, Any] = field(default_factory=dict)
+    shared: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def earlier(self) -> list[BatchRecord]:
+        """The recent batches of its group, oldest first."""
+        return self.session.state.before(self.batch)
+
+    @cached_property
+    def verification(self) -> "VerificationResult":
+        """All metric checks, from one scan."""
+        key = self.batch.result_key(self.session.name)
+        return self.session.verifier.verify(key, self.frame, redact=self.redact)

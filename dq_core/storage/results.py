@@ -1,0 +1,135 @@
+"""The results table: every monitor's batches, verdicts, decisions and trainings."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dq_core.errors import ConfigError
+from dq_core.storage.batch_log import BatchLog
+from dq_core.storage.batches import State
+from dq_core.storage.delta import DeltaLog, literal
+from dq_core.storage.result_rows import SCHEMA, Event, to_rows, to_state
+
+RECENT_BATCHES = 1_000
+_RECENT_TRAININGS = 100
+_OF_BATCHES = "kind IN ('batch', 'verdict')"
+
+# Rows are only appended, so the last one written counts.
+_VIEWS = """
+CREATE VIEW decisions AS
+    SELECT monitor, batch_id, time, "partition", action, note, author, "at"
+    FROM results WHERE kind = 'decision'
+    QUALIFY sequence = max(sequence) OVER (PARTITION BY monitor, batch_id) AND action <> 'withdraw';
+CREATE VIEW decided AS
+    SELECT results.*, d.action AS decision FROM results LEFT JOIN decisions d USING (monitor, batch_id)
+    QUALIFY sequence = max(sequence) OVER (PARTITION BY monitor, batch_id, kind, check_name);
+CREATE VIEW batches AS
+    SELECT monitor, batch_id, time, "partition", "group", asset, "rows", model_version, "at", decision
+    FROM decided WHERE kind = 'batch';
+CREATE VIEW verdicts AS
+    SELECT monitor, batch_id, time, "partition", check_name, status, level, summary, causes, "at", decision
+    FROM decided WHERE kind = 'verdict';
+CREATE VIEW trainings AS
+    SELECT DISTINCT monitor, model_version, status, cause, summary, "rows", "at"
+    FROM results WHERE kind = 'training';
+"""
+
+
+class Results:
+    """One typed, append-only Delta table. Get it from ``Stores().results``.
+
+    A ``batch_log`` of format 1 is read as part of it, and copied into it by the first write.
+    """
+
+    def __init__(
+        self, location: str, batch_log: str, storage_options: Mapping[str, str] | None = None
+    ) -> None:
+        self._log = DeltaLog(location, SCHEMA, storage_options, key=["monitor"])
+        self._batch_log = BatchLog(batch_log, storage_options)
+
+    def append(self, monitor: str, events: Iterable[Event]) -> None:
+        """In one commit."""
+        rows = _table((monitor, event) for event in events)
+        if len(rows):
+            self._log.append(pa.concat_tables([self._unmigrated, rows]))
+            self._unmigrated = SCHEMA.empty_table()
+
+    def read(
+        self, monitor: str, batches: int | None = RECENT_BATCHES, until: datetime | None = None
+    ) -> State:
+        """A monitor's state, with about that many of its newest batches, up to a time."""
+        where = f"monitor = {literal(monitor)}"
+        if until is not None:
+            where += f" AND (NOT {_OF_BATCHES} OR time <= {literal(until)})"
+        if batches is not None:
+            where += self._recent(where, batches)
+        unmigrated = self._unmigrated.filter(pc.field("monitor") == monitor)
+        return to_state(self._in_order(unmigrated, where))
+
+    def revision(self) -> str:
+        """Changes with every write."""
+        return str(self._log.revision())
+
+    def has_batch(self, monitor: str, batch_id: str) -> bool:
+        where = f"monitor = {literal(monitor)} AND batch_id = {literal(batch_id)}"
+        stored = self._log.read(where, ["kind"], ordered=False)
+        return bool(len(stored)) or batch_id in self._unmigrated["batch_id"].to_pylist()
+
+    def monitors(self) -> list[str]:
+        names = [self._log.read(columns=["monitor"], ordered=False)["monitor"], self._unmigrated["monitor"]]
+        return sorted({name for column in names for name in column.unique().to_pylist()})
+
+    def sql(self, query: str) -> pa.Table:
+        """Query the views ``batches``, ``verdicts``, ``decisions`` and ``trainings``, in DuckDB's SQL.
+
+        >>> from dq_core import Stores
+        >>> Stores().results.sql("SELECT count(*) AS n FROM verdicts WHERE status = 'failed'").to_pylist()
+        [{'n': 0}]
+        """
+        import duckdb
+
+        rows = self._in_order(self._unmigrated, None)
+        with duckdb.connect() as connection:
+            connection.register(
+                "results", rows.append_column("sequence", pa.array(range(len(rows)), pa.int64()))
+            )
+            connection.execute(_VIEWS)
+            try:
+                return connection.sql(query).to_arrow_table()
+            except duckdb.Error as error:
+                raise ConfigError(f"The query failed: {error}") from error
+
+    def _recent(self, where: str, batches: int) -> str:
+        """A further condition, which leaves out old batches and trainings without decoding them."""
+        found = self._log.read(
+            f"{where} AND kind IN ('batch', 'training')", ["kind", "time", "at"], ordered=False
+        )
+        conditions = ""
+        for kind, kinds, column, most in (
+            ("batch", _OF_BATCHES, "time", batches),
+            ("training", "kind = 'training'", "at", _RECENT_TRAININGS),
+        ):
+            times = found.filter(pc.field("kind") == kind)[column]
+            if len(times) > most:
+                start = pc.min(times.take(pc.top_k_unstable(times, most))).as_py()
+                conditions += f' AND (NOT {kinds} OR "{column}" >= {literal(start)})'
+        return conditions
+
+    def _in_order(self, unmigrated: pa.Table, where: str | None) -> pa.Table:
+        # Two writers may both have migrated.
+        order = [("migrated", "descending"), ("write_id", "ascending"), ("position", "ascending")]
+        return pa.concat_tables([unmigrated, self._log.read(where).sort_by(order).select(SCHEMA.names)])
+
+    @cached_property
+    def _unmigrated(self) -> pa.Table:
+        if self._batch_log.is_empty() or len(self._log.read("migrated", ["kind"], ordered=False)):
+            return SCHEMA.empty_table()
+        return _table(self._batch_log.events(), migrated=True)
+
+
+def _table(events: Iterable[tuple[str, Event]], migrated: bool = False) -> pa.Table:
+    rows = [row | {"monitor": name, "migrated": migrated} for name, event in events for row in to_rows(event)]
+    return pa.Table.from_pylist([row | {"position": position} for position, row in enumerate(rows)], SCHEMA)
