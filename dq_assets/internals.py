@@ -29,6 +29,10 @@ def partition_tags(first: str, last: str) -> dict[str, str]:
     return {_PARTITION: first} if first == last else dict(zip(_RANGE, (first, last), strict=True))
 
 
+def is_backfill(run: dg.DagsterRun) -> bool:
+    return BACKFILL_TAG in run.tags or run.tags.get(_RANGE[0]) != run.tags.get(_RANGE[1])
+
+
 def run_partitions(context: StepContext, definition: dg.PartitionsDefinition) -> list[str]:
     """The run's partitions. The context knows none when the run holds only checks."""
     tags = context.run.tags

@@ -47,6 +47,7 @@ class Monitor:
             self.options.personal_columns = [*(self.options.personal_columns or ()), *tagged]
         self.name = self.options.name or "__".join(self.key.path)
         self.partitioning = Partitioning(self.spec.partitions_def, self.options.separate_series)
+        self.upstream = [dep.asset_key for dep in self.spec.deps]
         self.badges = badges(self.options)
         self.io_manager_key = internals.io_manager_key(self.asset, self.key)
         if self.io_manager_key is None and self.options.loader is None:

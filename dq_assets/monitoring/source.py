@@ -13,7 +13,7 @@ from dq_assets.monitor import Monitor
 from dq_core.errors import DataError
 from dq_core.monitor.options import MOST_BATCHES
 from dq_core.monitor.source import LoadError, Source
-from dq_core.storage.batches import Batch
+from dq_core.storage.batches import Batch, Provenance
 
 
 class AssetSource(Source):
@@ -104,6 +104,22 @@ class AssetSource(Source):
             asset=self._monitor.key.to_user_string(),
             written=written.timestamp(),
             id=f"{partition}@{written.isoformat()}",
+            provenance=self._provenance(partition),
+        )
+
+    def _provenance(self, partition: str) -> Provenance:
+        monitor, record = self._monitor, self.materialization(partition)
+        tags = record.asset_materialization.tags if record and record.asset_materialization else None
+        # Without a version of the user's, Dagster puts the run's id there.
+        version = monitor.spec.code_version and (tags or {}).get(
+            "dagster/code_version", monitor.spec.code_version
+        )
+        return Provenance(
+            upstream=tuple(sorted(key.to_user_string() for key in monitor.upstream)),
+            owners=tuple(monitor.spec.owners),
+            code_version=version or "",
+            backfill=internals.is_backfill(self._context.run),
+            review_job=monitor.named("review"),
         )
 
     def reports_changes(self, batch: Batch) -> bool:

@@ -14,11 +14,27 @@ ROW_CHECK = "row_anomalies"
 
 Action = Literal["accept", "accept_change", "exclude", "withdraw"]
 Level = Literal["warning", "error"]
-Status = Literal["passed", "not_judged", "warned", "accepted", "failed", "error"]
+Status = Literal["passed", "not_judged", "warned", "accepted", "muted", "failed", "error"]
 
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What an orchestrator knows of a batch, for incidents and alerts.
+
+    Attributes:
+        upstream: The keys of the nearest monitored assets that it is made from.
+        review_job: The job that takes decisions on it.
+    """
+
+    upstream: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    code_version: str = ""
+    backfill: bool = False
+    review_job: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,7 @@ class Batch:
     asset: str = ""
     written: float = field(default_factory=lambda: utc_now().timestamp())
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    provenance: Provenance = field(default=Provenance(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.time.tzinfo is None:
@@ -67,9 +84,11 @@ class Outcome:
 
     Attributes:
         status: "not_judged" is a monitor that is warming up. "warned" is worth a look but no fault.
-            "accepted" failed, and a person said that it was right. "error" could not run.
+            "accepted" failed, and a person said that it was right. "muted" failed only in what a
+            person has muted. "error" could not run.
         summary: A few plain sentences, with no row's values.
         causes: Worst first.
+        slice: Where the faulty rows concentrate, such as ``origin = JFK``.
         numbers: Figures to plot or query.
         details: The engines' own results, for reports. They are not stored, and nor is ``error``.
     """
@@ -80,6 +99,7 @@ class Outcome:
     causes: tuple[Cause, ...] = ()
     numbers: Mapping[str, float] = field(default_factory=dict)
     level: Level = "error"
+    slice: str = ""
     details: tuple[Any, ...] = field(default=(), repr=False, compare=False)
     error: Exception | None = field(default=None, repr=False, compare=False)
 
@@ -148,7 +168,8 @@ class BatchRecord:
     def good(self) -> bool:
         """Whether a model may learn from it."""
         judged = any(outcome.status != "error" for outcome in self.outcomes.values())
-        return judged and (self.accepted or (self.decision is None and not self.failed))
+        faulty = any(outcome.status in ("failed", "muted") for outcome in self.outcomes.values())
+        return judged and (self.accepted or (self.decision is None and not faulty))
 
     def outcome(self, name: str) -> Outcome:
         """As the badge shows it: a failure that a person accepted passes, and still says what failed."""
@@ -212,13 +233,26 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Mute:
+    """A column or a check that fails nothing ``until`` then. A later one for the same takes its place."""
+
+    column: str
+    check_name: str
+    until: datetime
+    note: str = ""
+    author: str = ""
+    at: datetime = field(default_factory=utc_now)
+
+
+@dataclass(frozen=True)
 class State:
-    """One monitor's recent ``batches`` in time order, with every review and claim, and its trainings."""
+    """One monitor's recent ``batches`` in time order, its trainings, and all that people decided."""
 
     batches: tuple[BatchRecord, ...] = ()
     reviews: tuple[Review, ...] = ()
     trainings: tuple[Training, ...] = ()
     claims: tuple[Claim, ...] = ()
+    mutes: tuple[Mute, ...] = ()
 
     @cached_property
     def current(self) -> dict[str, BatchRecord]:

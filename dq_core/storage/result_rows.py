@@ -13,15 +13,18 @@ from dq_core.storage.batches import (
     BatchRecord,
     Cause,
     Claim,
+    Mute,
     Outcome,
+    Provenance,
     Review,
     State,
     Training,
     in_time_order,
 )
+from dq_core.storage.incidents import Failure, Incident
 
 Row = dict[str, Any]
-Event = BatchRecord | Review | Training | Claim
+Event = BatchRecord | Review | Training | Claim | Mute | Incident
 
 _TIME = pa.timestamp("us", "UTC")
 _TEXTS = pa.list_(pa.string())
@@ -48,6 +51,11 @@ SCHEMA = pa.schema(
         "asset": pa.string(),
         "written": pa.float64(),
         # batch
+        "upstream": _TEXTS,
+        "owners": _TEXTS,
+        "code_version": pa.string(),
+        "backfill": pa.bool_(),
+        "review_job": pa.string(),
         "rows": pa.int64(),
         "model_version": pa.int64(),
         "drifted": pa.bool_(),
@@ -66,6 +74,7 @@ SCHEMA = pa.schema(
         "causes": pa.list_(
             pa.struct({"columns": _TEXTS, "kind": pa.string(), "sentence": pa.string(), "rows": pa.int64()})
         ),
+        "slice": pa.string(),
         "numbers": _pairs(pa.float64()),
         # decision
         "action": pa.string(),
@@ -80,13 +89,42 @@ SCHEMA = pa.schema(
         # claim
         "deployment": pa.string(),
         "adopted": pa.bool_(),
+        # mute, with check_name, note and author
+        "column": pa.string(),
+        "until": _TIME,
+        # incident, with the columns above that have the names of its fields
+        "id": pa.string(),
+        "table": pa.string(),
+        "columns": _TEXTS,
+        "began": _TIME,
+        "first_batch": pa.string(),
+        "share": pa.float64(),
+        "code_change": pa.string(),
+        "old_data": pa.bool_(),
+        "seen": _TIME,
+        "failures": pa.list_(
+            pa.struct(
+                dict.fromkeys(["monitor", "table", "label", "batch_id"], pa.string()) | {"columns": _TEXTS}
+            )
+        ),
     }
 )
 _BATCH = ["batch_id", "time", "utc_offset", "partition", "series", "group", "asset", "written"]
 _SCALARS = ["rows", "model_version", "drifted", "fingerprint", "run_id", "at"]
+_PROVENANCE = [field.name for field in fields(Provenance)]
+INCIDENT_COLUMNS = [field.name for field in fields(Incident)]
 _COLUMNS = {
-    "batch": [*_BATCH, *_SCALARS, "schema", "expected_schema", "redacted", "highest", "grew_past"],
-    "verdict": ["batch_id", "check_name", "status", "level", "summary", "causes", "numbers"],
+    "batch": [
+        *_BATCH,
+        *_SCALARS,
+        *_PROVENANCE,
+        "schema",
+        "expected_schema",
+        "redacted",
+        "highest",
+        "grew_past",
+    ],
+    "verdict": ["batch_id", "check_name", "status", "level", "summary", "slice", "causes", "numbers"],
     "decision": [*_BATCH, "action", "note", "author", "at"],
     "training": [
         "status",
@@ -101,6 +139,7 @@ _COLUMNS = {
         "as_of",
     ],
     "claim": [field.name for field in fields(Claim)],
+    "mute": [field.name for field in fields(Mute)],
 }
 
 
@@ -111,6 +150,7 @@ def to_rows(event: Event) -> Iterator[Row]:
             yield {
                 **about,
                 **{name: getattr(event, name) for name in _SCALARS},
+                **vars(event.batch.provenance),
                 "kind": "batch",
                 "schema": _listed(event.schema),
                 "expected_schema": _listed(event.expected_schema),
@@ -121,7 +161,7 @@ def to_rows(event: Event) -> Iterator[Row]:
             for outcome in event.outcomes.values():
                 yield {
                     **about,
-                    **{name: getattr(outcome, name) for name in ("status", "level", "summary")},
+                    **{name: getattr(outcome, name) for name in ("status", "level", "summary", "slice")},
                     "kind": "verdict",
                     "check_name": outcome.name,
                     "causes": [asdict(cause) for cause in outcome.causes],
@@ -133,6 +173,15 @@ def to_rows(event: Event) -> Iterator[Row]:
             yield vars(event) | {"kind": "training", "status": event.outcome, "model_version": event.version}
         case Claim():
             yield vars(event) | {"kind": "claim"}
+        case Mute():
+            yield vars(event) | {"kind": "mute"}
+        case Incident():
+            yield asdict(event) | {"kind": "incident"}
+
+
+def to_incident(row: Row) -> Incident:
+    failures = tuple(Failure(**_frozen(each)) for each in row["failures"])
+    return Incident(**_frozen({name: row[name] for name in INCIDENT_COLUMNS}) | {"failures": failures})
 
 
 def to_state(rows: pa.Table) -> State:
@@ -146,7 +195,7 @@ def to_state(rows: pa.Table) -> State:
     }
     records: dict[str, BatchRecord] = {}
     reviews: dict[str, Review] = {}
-    trainings, claims = {}, []
+    trainings, claims, mutes = {}, [], {}
     for kind in kinds:
         row = next(of_kind[kind])
         if kind == "batch":
@@ -163,9 +212,10 @@ def to_state(rows: pa.Table) -> State:
             if review.batch.id in records:
                 records[review.batch.id] = replace(records[review.batch.id], review=review)
         elif kind == "training":
-            lists: Row = {name: tuple(row.pop(name)) for name in ("batches", "groups")}
             named = {"outcome": row.pop("status"), "version": row.pop("model_version")}
-            trainings[row["at"]] = Training(**row, **lists, **named)
+            trainings[row["at"]] = Training(**_frozen(row), **named)
+        elif kind == "mute":
+            mutes[row["column"], row["check_name"]] = Mute(**row)
         else:
             claims.append(Claim(**row))
     return State(
@@ -173,6 +223,7 @@ def to_state(rows: pa.Table) -> State:
         tuple(reviews.values()),
         tuple(trainings.values()),
         tuple(claims),
+        tuple(mutes.values()),
     )
 
 
@@ -189,7 +240,9 @@ def _batch(row: Row) -> Batch:
 
 def _record(row: Row) -> BatchRecord:
     return BatchRecord(
-        batch=_batch(row),
+        batch=replace(
+            _batch(row), provenance=Provenance(**_frozen({name: row[name] for name in _PROVENANCE}))
+        ),
         schema=_mapped(row["schema"]),
         expected_schema=_mapped(row["expected_schema"]),
         redacted=tuple(row["redacted"]),
@@ -200,10 +253,20 @@ def _record(row: Row) -> BatchRecord:
 
 
 def _outcome(row: Row) -> Outcome:
-    causes = tuple(Cause(**cause | {"columns": tuple(cause["columns"])}) for cause in row["causes"])
+    causes = tuple(Cause(**_frozen(cause)) for cause in row["causes"])
     return Outcome(
-        row["check_name"], row["status"], row["summary"], causes, _mapped(row["numbers"]), row["level"]
+        row["check_name"],
+        row["status"],
+        row["summary"],
+        causes,
+        _mapped(row["numbers"]),
+        row["level"],
+        row["slice"],
     )
+
+
+def _frozen(row: Row) -> Row:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in row.items()}
 
 
 def _listed(mapping: Mapping[str, Any]) -> list[Row]:

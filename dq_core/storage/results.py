@@ -1,6 +1,7 @@
 """The results table: every monitor's batches, verdicts, decisions and trainings."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -11,10 +12,12 @@ from dq_core.errors import ConfigError
 from dq_core.storage.batch_log import BatchLog
 from dq_core.storage.batches import State
 from dq_core.storage.delta import DeltaLog, literal
-from dq_core.storage.result_rows import SCHEMA, Event, to_rows, to_state
+from dq_core.storage.incidents import Incident
+from dq_core.storage.result_rows import INCIDENT_COLUMNS, SCHEMA, Event, to_incident, to_rows, to_state
 
 RECENT_BATCHES = 1_000
 _RECENT_TRAININGS = 100
+_HEADS = ["monitor", "kind", "status"]
 _OF_BATCHES = "kind IN ('batch', 'verdict')"
 
 # Rows are only appended, so the last one written counts.
@@ -35,6 +38,10 @@ CREATE VIEW verdicts AS
 CREATE VIEW trainings AS
     SELECT DISTINCT monitor, model_version, status, cause, summary, "rows", "at"
     FROM results WHERE kind = 'training';
+CREATE VIEW incidents AS
+    SELECT id, status, monitor, "table", check_name, level, summary, "columns", slice, began, seen,
+        code_change, failures, note, author
+    FROM results WHERE kind = 'incident' QUALIFY sequence = max(sequence) OVER (PARTITION BY id);
 """
 
 
@@ -52,7 +59,9 @@ class Results:
 
     def append(self, monitor: str, events: Iterable[Event]) -> None:
         """In one commit."""
-        rows = _table((monitor, event) for event in events)
+        self._append(_table((monitor, event) for event in events))
+
+    def _append(self, rows: pa.Table) -> None:
         if len(rows):
             self._log.append(pa.concat_tables([self._unmigrated, rows]))
             self._unmigrated = SCHEMA.empty_table()
@@ -61,13 +70,42 @@ class Results:
         self, monitor: str, batches: int | None = RECENT_BATCHES, until: datetime | None = None
     ) -> State:
         """A monitor's state, with about that many of its newest batches, up to a time."""
-        where = f"monitor = {literal(monitor)}"
+        return self.read_many([monitor], batches, until)[monitor]
+
+    def read_many(
+        self, monitors: Sequence[str], batches: int | None = RECENT_BATCHES, until: datetime | None = None
+    ) -> dict[str, State]:
+        """The same for several monitors, at the cost of one read."""
+        if not monitors:
+            return {}
+        where = f"monitor IN ({', '.join(map(literal, monitors))}) AND kind <> 'incident'"
         if until is not None:
             where += f" AND (NOT {_OF_BATCHES} OR time <= {literal(until)})"
         if batches is not None:
             where += self._recent(where, batches)
-        unmigrated = self._unmigrated.filter(pc.field("monitor") == monitor)
-        return to_state(self._in_order(unmigrated, where))
+        rows = self._in_order(self._unmigrated, where)
+        return {name: to_state(rows.filter(pc.field("monitor") == name)) for name in monitors}
+
+    def written_since(self, time: datetime | None, *, failed: bool = False) -> set[str]:
+        """The monitors with a record from then on. With ``failed``, only failures and decisions count."""
+        rows = self._log.read(f'"at" >= {literal(time)}' if time else None, _HEADS, ordered=False)
+        rows = pa.concat_tables([rows, self._unmigrated.select(_HEADS)]).filter(
+            pc.field("kind") != "incident"
+        )
+        if failed:
+            rows = rows.filter(
+                pc.field("status").isin(["failed", "error"]) | (pc.field("kind") == "decision")
+            )
+        return set(rows["monitor"].unique().to_pylist())
+
+    def incidents(self) -> list[Incident]:
+        """As they were last stored, oldest first."""
+        rows = self._log.read("kind = 'incident'", INCIDENT_COLUMNS)
+        last = {name: place for place, name in enumerate(rows["id"].to_pylist())}
+        return [to_incident(row) for row in rows.take(pa.array(last.values(), pa.int64())).to_pylist()]
+
+    def save_incidents(self, incidents: Iterable[Incident]) -> None:
+        self._append(_table((incident.monitor, incident) for incident in incidents))
 
     def revision(self) -> str:
         """Changes with every write."""
@@ -83,7 +121,7 @@ class Results:
         return sorted({name for column in names for name in column.unique().to_pylist()})
 
     def sql(self, query: str) -> pa.Table:
-        """Query the views ``batches``, ``verdicts``, ``decisions`` and ``trainings``, in DuckDB's SQL.
+        """Query the views batches, verdicts, decisions, trainings and incidents, in DuckDB's SQL.
 
         >>> from dq_core import Stores
         >>> Stores().results.sql("SELECT count(*) AS n FROM verdicts WHERE status = 'failed'").to_pylist()
@@ -105,18 +143,29 @@ class Results:
     def _recent(self, where: str, batches: int) -> str:
         """A further condition, which leaves out old batches and trainings without decoding them."""
         found = self._log.read(
-            f"{where} AND kind IN ('batch', 'training')", ["kind", "time", "at"], ordered=False
+            f"{where} AND kind IN ('batch', 'training')", ["monitor", "kind", "time", "at"], ordered=False
         )
-        conditions = ""
+        conditions = []
         for kind, kinds, column, most in (
             ("batch", _OF_BATCHES, "time", batches),
             ("training", "kind = 'training'", "at", _RECENT_TRAININGS),
         ):
-            times = found.filter(pc.field("kind") == kind)[column]
-            if len(times) > most:
-                start = pc.min(times.take(pc.top_k_unstable(times, most))).as_py()
-                conditions += f' AND (NOT {kinds} OR "{column}" >= {literal(start)})'
-        return conditions
+            of_kind = found.filter(pc.field("kind") == kind)
+            if len(of_kind) <= most:
+                continue
+            starts = defaultdict(
+                list
+            )  # monitors with one schedule share a start, which keeps the condition short
+            grouped = of_kind.group_by("monitor").aggregate([(column, "list")])
+            for name, listed in zip(grouped["monitor"].to_pylist(), grouped[f"{column}_list"], strict=True):
+                if len(times := listed.values) > most:
+                    start = pc.min(times.take(pc.top_k_unstable(times, most))).as_py()
+                    starts[start.replace(minute=0, second=0, microsecond=0)].append(literal(name))
+            conditions += [
+                f'(NOT {kinds} OR monitor NOT IN ({", ".join(names)}) OR "{column}" >= {literal(start)})'
+                for start, names in starts.items()
+            ]
+        return f" AND {_balanced(conditions)}" if conditions else ""
 
     def _in_order(self, unmigrated: pa.Table, where: str | None) -> pa.Table:
         # Two writers may both have migrated.
@@ -128,6 +177,12 @@ class Results:
         if self._batch_log.is_empty() or len(self._log.read("migrated", ["kind"], ordered=False)):
             return SCHEMA.empty_table()
         return _table(self._batch_log.events(), migrated=True)
+
+
+def _balanced(conditions: Sequence[str]) -> str:
+    """Joined by AND. A chain of hundreds is too deep for the parser."""
+    half = len(conditions) // 2
+    return f"({_balanced(conditions[:half])} AND {_balanced(conditions[half:])})" if half else conditions[0]
 
 
 def _table(events: Iterable[tuple[str, Event]], migrated: bool = False) -> pa.Table:

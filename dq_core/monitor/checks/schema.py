@@ -42,7 +42,8 @@ class SchemaBadge:
         if not expected:
             return Outcome(self.name, "not_judged", f"The first schema is noted: {len(found)} columns.")
         if not found:
-            return Outcome(self.name, "failed", "The batch has no columns.")
+            cause = Cause((), "dropped", "The batch has no columns.")
+            return Outcome(self.name, "failed", cause.sentence, (cause,))
         before, after = ({name: each[name] for name in each if watches(name)} for each in (expected, found))
         causes = tuple(_changes(before, after))
         if not causes:
