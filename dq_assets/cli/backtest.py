@@ -91,7 +91,7 @@ def backtest(
     else:
         from dq_core.monitor.options import MonitorOptions
 
-        table = reader.read(file, stores).table
+        table = reader.read(file, stores).frame
         checks = MonitorOptions.checked({"metrics": options.metric_entries(metrics)}).metric_checks()
         with console.progress(f"Measuring each {every} of {file}"):
             results = dq_core.fill_history(

@@ -94,9 +94,9 @@ def check(
         source = reader.read(
             file, stores, model, redact=[*(row_check.redact or ()), *given["personal_columns"]]
         )
-        require_columns(row_check.redact or (), source.table.column_names, "--redact names")
+        require_columns(row_check.redact or (), source.columns, "--redact names")
         with console.progress(f"Checking {file}"):
-            found = monitor.check(source.table, time=_batch(file, label, time, state), save=save)
+            found = monitor.check(source.frame, time=_batch(file, label, time, state), save=save)
         if found.errors:
             raise found.errors[0]
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import dq_core
+from dq_core.columns.wording import listed, percent
 from dq_core.rows.settings import DETECTORS, TrainingSettings
-from dq_core.rows.wording import listed, percent
 from dq_core.storage.stores import Stores
 
 from . import console, options
@@ -89,12 +89,12 @@ def _train(
     source = reader.read(
         run.location, stores, only=run.settings.columns, as_text=run.settings.exclude_columns or ()
     )
-    with (
-        console.progress(f"Training {run.model_name} on {source.row_count:,} rows"),
-        stores.registry.training_run(run.model_name) as run_id,
-    ):
-        model = dq_core.train(source.frame, **asdict(run.settings))
-        return model, stores.registry.save(run.model_name, model, run_id=run_id, promote=promote)
+    stores.registry.sync(run.model_name)
+    monitor = dq_core.TableMonitor(run.model_name, stores=stores, **asdict(run.settings))
+    with console.progress(f"Training {run.model_name} on {source.row_count:,} rows"):
+        trained = monitor.train_on(source.frame, promote=promote)
+    assert trained.model and trained.version
+    return trained.model, trained.version
 
 
 def _trained(model: "dq_core.RowModel", version: "ModelVersion") -> "Report":
@@ -132,12 +132,11 @@ def models(name: str | None, promote: int | None, rollback: bool, as_json: bool,
     changes = (promote is not None) + rollback
     if changes > bool(name):
         raise click.UsageError("Give --name, and only one of --promote and --rollback.")
+    registry.sync(name)
     if name:
         with console.progress(f"Opening {name}"):
-            if promote is not None:
-                registry.promote(name, promote)
-            elif rollback:
-                registry.rollback(name)
+            if changes:
+                dq_core.TableMonitor(name, stores=stores).rollback(promote)
             versions = registry.versions(name) or [registry.version(name)]  # which says what there is
     else:
         versions = [registry.champion(each) or registry.versions(each)[-1] for each in registry.names()]

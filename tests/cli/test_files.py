@@ -22,3 +22,27 @@ def test_serial_dates_of_a_later_month_are_ordinary(dq, stores):
     outcome = dq("score march.csv --name orders --json")
     assert outcome.code == 0
     assert outcome.json["flagged"] < 50
+
+
+def test_parquet_is_trained_on_and_checked_without_being_held(dq, stores, monkeypatch):
+    today = samples.orders(300, seed=1)
+    for name, rows in (
+        ("good", samples.orders()),
+        ("today", today),
+        ("bad", today.assign(price=today["price"] * 100)),
+    ):
+        rows.to_parquet(f"{name}.parquet")
+    monkeypatch.setattr("dq_core.files.stream.BatchStream.table", None)
+    assert dq("train good.parquet --name orders --trees 20").code == 0
+    assert [dq(f"check {name}.parquet --name orders").code for name in ("today", "bad")] == [0, 1]
+
+
+def test_a_header_alone_is_judged_as_a_batch_without_rows(dq, trained):
+    samples.orders()[:0].to_csv("empty.csv", index=False)
+    assert dq("check empty.csv --name orders --json").json["rows"]["rows"] == 0
+
+
+def test_an_error_leaves_no_passed_page(dq, trained, tmp_path):
+    assert dq("score today.csv --name orders --report page.html").code == 0
+    assert dq("score absent.csv --name orders --report page.html").code == 2
+    assert "No such file" in (tmp_path / "page.html").read_text()
