@@ -1,0 +1,118 @@
+"""Each series beside its band: which changes are large enough to matter, and in which direction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dq_core.metrics.shapes import materiality
+from dq_core.metrics.shapes.links import LINKED_ROWS
+from dq_core.metrics.shapes.bands import Band, Budget, level_band, quantile, share_band
+from dq_core.metrics.shapes.record import AT, LEVELS, Facet, Holds, Measure
+from dq_core.metrics.shapes.series import CODE, TALLIED, Series, series_of
+
+WARM_UP = 7  # batches
+GROSS = 3  # a factor
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is known of a batch beside its records.
+
+    Attributes:
+        seasons: Of each batch, today's last: the day of the week, or the hour. All 0 if there are none.
+        spacing: Seconds between batches.
+        is_settled: False while the history is too short for anything but a gross change to count.
+    """
+
+    seasons: np.ndarray
+    spacing: float
+    sensitivity: float = 1.0
+    looseness: float = 1.0
+    is_settled: bool = True
+
+
+@dataclass(frozen=True)
+class Judged:
+    """``excess`` is the distance from the expected value in widths of the band; over 1 is a failure."""
+
+    series: Series
+    band: Band
+    points: np.ndarray
+    excess: np.ndarray
+    is_gross: np.ndarray
+    is_judged: np.ndarray
+
+
+@np.errstate(all="ignore")
+def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
+    """Both have a row for each batch, today's last, and a column for each of the table's."""
+    series = series_of(records, usable)
+    is_rows = series.place == records.shape[1] - 1
+    series = series[~is_rows | series.named("copies", "new")]
+    past, today = series.values[:-1], series.values[-1]
+    points = np.count_nonzero(past == past, axis=0)
+    varies = np.fmax.reduce(past, initial=-np.inf) > np.fmin.reduce(past, initial=np.inf)
+    is_level = series.named(*LEVELS)
+    budget = Budget(int(varies.sum()) + records.shape[1], setting.sensitivity, setting.looseness)
+    band = Band(*np.full((3, len(series)), np.nan))
+    for chosen, find in ((is_level & (points > 0), _levels), (~is_level & (points > 0), _shares)):
+        if chosen.any():
+            for whole, part in zip(band, find(series[chosen], records, usable, setting, budget), strict=True):
+                whole[chosen] = part
+
+    change = today - band.expected
+    excess = np.nan_to_num(change / (np.where(change > 0, band.upper, band.lower) - band.expected), posinf=1e9)
+    # A few large values move a mean. It counts where the middle agrees, or has no past yet.
+    is_middle, middles = series.named("middle") & (points >= WARM_UP), np.full(records.shape[1], np.inf)
+    middles[series.place[is_middle]] = excess[is_middle]
+    excess = np.abs(np.where(series.named("mean"), np.minimum(excess, middles[series.place]), excess))
+
+    is_gross = _is_gross(series, band.expected, is_level, records["measure"][-1, series.place])
+    batches = usable[:-1].sum(axis=0)[series.place]
+    is_judged = (batches >= WARM_UP) & (points >= np.where(series.named(*TALLIED, "late"), WARM_UP - 2, WARM_UP)) & setting.is_settled
+    is_blatant = series.named("missing") & (today == 1) | series.named("middle", "mean") & (excess > GROSS)
+    excess[~(is_judged | (is_blatant & is_gross & (points >= 3)))] = 0
+    return Judged(series, band, points, excess, is_gross, is_judged)
+
+
+def _is_gross(series: Series, expected: np.ndarray, is_level: np.ndarray, measure: np.ndarray) -> np.ndarray:
+    today = series.values[-1]
+
+    def apart(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        # A little under the factor, which noise would otherwise hide every other day.
+        return (one * other < 0) | (np.maximum(abs(one), abs(other)) > 0.9 * GROSS * np.minimum(abs(one), abs(other)))
+
+    is_late = is_level & (measure == Measure.OFFSET)  # a feed that stands still is never normal
+    return apart(today, expected) | (~is_level & apart(1 - today, 1 - expected)) | is_late
+
+
+def _shares(series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget) -> Band:
+    band = share_band(series.values[:-1], series.sizes, setting.seasons, budget)
+    return _widened(band, materiality.of_shares(series, band.expected, records), setting)
+
+
+def _levels(series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget) -> Band:
+    """On the scale of asinh(value / unit): a logarithm far from zero, and plain near it."""
+    past, rows, extent = series.values[:-1], series.sizes[-1], materiality.Extent(series, records, usable)
+    typical, least = quantile(past), np.fmin.reduce(past)
+    is_link, is_variety = series.named("link"), series.named("variety")
+    is_offset = (records["measure"][-1, series.place] == Measure.OFFSET) & ~is_variety
+    is_positive = (least > 0) & ~is_offset & ~is_link
+    unit = np.select(
+        [is_link, is_positive, is_offset],
+        [10, 1e-3 * least, np.fmax(extent.deviation, setting.spacing)],
+        np.maximum(extent.deviation, 1e-3 * np.abs(typical)).clip(1e-300),
+    )
+    noise = series.named("middle", "mean") * extent.deviation / np.sqrt(rows) / np.hypot(typical, unit) / 2
+    noise = np.where(is_link, 0.4 / np.sqrt(rows.clip(max=LINKED_ROWS)) / unit, noise.clip(max=0.3))
+    scaled = level_band(np.arcsinh(past / unit), series.sizes, setting.seasons, noise, budget)
+    expected, lower, upper = (unit * np.sinh(each.clip(-700, 700)) for each in scaled)
+    # Degrees have no true zero, so a fall towards zero is no larger than a rise, unless it is gross.
+    plain = np.maximum(expected * (1 - (scaled.expected - scaled.lower)), np.minimum(lower, expected / (GROSS + 1)))
+    band = Band(expected, np.where(is_positive & ~is_variety, plain, lower), upper)
+    return _widened(band, materiality.of_levels(series, expected, records, extent, setting.spacing), setting)
+
+
+def _widened(band: Band, changes: materiality.Changes, setting: Setting) -> Band:
+    fall, rise = (each / setting.sensitivity for each in changes)
+    return Band(band.expected, np.minimum(band.lower, band.expected - fall), np.maximum(band.upper, band.expected + rise))

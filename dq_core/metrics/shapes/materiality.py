@@ -1,0 +1,116 @@
+"""The least change that matters in each series, however many rows stand behind it.
+
+Nature moves a table's mix: which values are common, and how large amounts are. Faults break what has always
+held. So a mix must move far, and what never happened needs only a few rows.
+"""
+
+import numpy as np
+
+from dq_core.metrics.redaction import STEP
+from dq_core.metrics.shapes.bands import quantile
+from dq_core.metrics.shapes.record import AT, QUANTILES, Facet, Holds, Measure
+from dq_core.metrics.shapes.series import Series
+
+DEFECT_POINTS = 0.04
+MIX_POINTS = 0.1
+CLUSTER_POINTS = 0.15  # what one group of related rows may bring to a column whose values are open
+DAY_PART_POINTS = 0.15  # more than summer time moves
+KEEPS_TO = 0.2  # a column with more of its rows repeated, or outside the window, has no such rule
+STRONG_LINK = 0.35
+LEAST_ROWS = 5  # behind a level
+
+Changes = tuple[np.ndarray, np.ndarray]  # the least fall and the least rise; infinite where none counts
+
+
+def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Changes:
+    past, today, facet = series.values[:-1], records[-1], series.facet
+    measure, is_rows = today["measure"][series.place], series.place == len(today) - 1
+    is_odd = series.named("new", "largest new", "largest rare")
+    is_mix = is_odd | series.named("usual", "commonest", "copies")
+    fall = np.minimum(np.where(is_mix, MIX_POINTS, DEFECT_POINTS), 0.9 * np.minimum(expected, 1 - expected))
+
+    def by_column(name: str, numbers: np.ndarray) -> np.ndarray:
+        chosen, found = series.named(name) & (facet == Facet.VALUE), np.zeros(len(today))
+        found[series.place[chosen]] = np.nan_to_num(numbers[chosen])
+        return found[series.place]
+
+    # A new value brings its length, pattern and characters with it.
+    fall = np.where((facet > Facet.VALUE) & ~is_rows, np.fmax(fall, 1.5 * by_column("largest new", quantile(past, 0.8))), fall)
+    rise = fall.copy()
+    is_open = (by_column("new", np.fmax.reduce(past)) > 0) | (measure == Measure.AMOUNT)
+    is_fixed = np.nan_to_num(np.fmax.reduce(past * (facet > Facet.VALUE))) == 0
+    is_free = (facet == Facet.VALUE) | ((facet != Facet.FORM) & ~_is_uniform(series, expected))
+    rise = np.where(is_odd & is_open & is_free & ~is_rows, np.maximum(rise, CLUSTER_POINTS), rise)
+    rise = np.where(series.named("usual") & (expected < 0.5), np.maximum(rise, CLUSTER_POINTS), rise)
+    is_day_part = (today["holds"][series.place] == Holds.TIMES) & (facet == Facet.PATTERN) & ~is_odd
+    fall[is_day_part] = rise[is_day_part] = DAY_PART_POINTS
+
+    rise[series.named("early", "late", "copies") & (expected > KEEPS_TO)] = np.inf
+    rise[series.named("new") & is_rows] = np.inf
+    is_key = (facet == Facet.VALUE) & (expected > 1 - KEEPS_TO) & (measure != Measure.AMOUNT)
+    falls = series.named("missing", "zero", "negative", "blank", "padded", "placeholder", "usual")
+    fall[~(falls | series.named("new") & (is_rows | is_key))] = np.inf
+    return fall, rise
+
+
+def _is_uniform(series: Series, expected: np.ndarray) -> np.ndarray:
+    """Whether nearly all rows have one key of the series' tally, as codes of one width do."""
+    tally = series.place * len(Facet) + series.facet
+    return np.isin(tally, tally[series.named("usual") & (expected > 0.9) & (series.facet > Facet.VALUE)]) & ~np.isin(
+        series.place, series.place[series.named("commonest") & (expected > 0.5)]
+    )
+
+
+class Extent:
+    """Where the values of each series' column used to lie."""
+
+    def __init__(self, series: Series, records: np.ndarray, usable: np.ndarray) -> None:
+        alike = usable[:-1] & (records["measure"][:-1] == records["measure"][-1])
+        found = records["values"][:-1, :, AT[QUANTILES[0]] : AT[QUANTILES[-1]] + 1]
+        found = np.where(alike[..., None], found, np.nan)
+        typical = quantile(found.reshape(len(found), -1)).reshape(-1, len(QUANTILES))[series.place].T
+        self.typical = dict(zip(QUANTILES, typical, strict=True))
+        self.least = np.fmin.reduce(found[..., 0])[series.place]
+        self.most = np.fmax.reduce(found[..., -1])[series.place]
+        _, low, lower, _, upper, high, _ = typical
+        self.deviation = np.nan_to_num(np.maximum((upper - lower) / 2.56, (high - low) / 3.92))
+        self.step = ((records["is_whole"][:-1] > 0) | ~alike).all(axis=0)[series.place] * 1.0
+
+
+def of_levels(series: Series, expected: np.ndarray, records: np.ndarray, extent: Extent, spacing: float) -> Changes:
+    measure, size = records["measure"][-1, series.place], np.abs(expected)
+    deviation, step, typical = extent.deviation, extent.step, extent.typical
+    is_centre = series.named("middle", "mean")
+    change = np.maximum(np.minimum(0.25 * deviation, 0.05 * np.maximum(size, deviation)), 0.01 * size * (deviation == 0))
+    change = np.where(is_centre, np.maximum(change, 0.75 * step), np.maximum(deviation, 2.01 * step))
+    change = np.where(measure == Measure.LENGTH, np.maximum(change, size / 4), change)
+    change = np.where(measure == Measure.DIGITS, 1.01, change)  # a counter gains a digit now and then
+    change = np.where(measure == Measure.OFFSET, np.fmax(change, 0.75 * spacing), change)
+    change = np.maximum(change, size * np.where(records["is_coarse"].any(axis=0)[series.place], 2.5 * STEP, 1e-6))
+    fall, rise = change.copy(), change.copy()
+
+    # A quantile jumps across a gap between values, so it must pass its neighbours' usual places.
+    width = np.fmax(extent.most - extent.least, 0) * (measure != Measure.DIGITS)
+    for name, below, above in (
+        ("bottom", extent.least - 2 * width, np.inf),
+        ("low", extent.least - width / 2, np.inf),
+        ("lower", np.fmin(extent.least, expected) - deviation / 4, typical["upper"]),
+        ("upper", typical["lower"], extent.most + deviation / 4),
+        ("high", -np.inf, extent.most + width / 2),
+        ("top", -np.inf, extent.most + 2 * width),
+    ):
+        chosen = series.named(name)
+        fall[chosen], rise[chosen] = np.fmax(fall, expected - below)[chosen], np.fmax(rise, above - expected)[chosen]
+    is_length = (measure == Measure.LENGTH) & ~is_centre
+    fall[is_length | series.named("age")] = np.inf
+    rise[is_length] = np.maximum(rise, 2 * extent.most)[is_length]
+    is_flat = (size == 0) & (width == 0) & (measure == Measure.AMOUNT)  # the share of zeros tells
+
+    is_link, is_variety = series.named("link"), series.named("variety")
+    fall[is_link] = np.where(expected > STRONG_LINK, expected / 4, np.inf)[is_link]
+    # Where hardly any two rows meet, the variety is a guess.
+    fall[is_variety] = np.where(expected < 2 * series.sizes[-1], expected * 2 / 3, np.inf)[is_variety]
+    rise[is_link | is_variety] = np.inf
+    is_mute = (is_flat & ~is_link & ~is_variety) | (series.sizes[-1] < LEAST_ROWS) & ~is_centre & ~series.named("age")
+    fall[is_mute] = rise[is_mute] = np.inf
+    return fall, rise
