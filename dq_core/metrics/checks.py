@@ -11,6 +11,7 @@ from dq_core.errors import ConfigError
 from dq_core.metrics.analyzers.base import Analyzer, names
 from dq_core.metrics.keys import Time, as_datetime, as_tags
 from dq_core.metrics.strategies.auto import AutoStrategy
+from dq_core.metrics.strategies.calendar import Calendar, CalendarLike
 from dq_core.metrics.strategies.protocol import Strategy, require_number
 
 Level = Literal["warning", "error"]
@@ -86,15 +87,16 @@ class MetricCheck:
 
 @dataclass(frozen=True, kw_only=True)
 class SuggestedChecks:
-    """Stands for the checks that suit a batch, together with those that recent batches had.
+    """Judges a batch's size, and the shape of each column, against the batches before it.
 
-    So a column that vanishes, changes type or is all null today is still judged.
+    About one ordinary batch in a hundred fails, however many columns it has.
 
     Args:
         columns: Only these. The table's size is always checked.
         exclude_columns: None of these.
-        redact: Of these columns only the completeness is checked, so their values are never stored.
-        sensitivity: As for :class:`AutoStrategy`.
+        redact: These are checked too, but none of their values is shown or stored.
+        sensitivity: Moves the budget of false alarms. 2 also halves the least changes that count.
+        calendar: A country's code, or dates. Those days are judged loosely and are in no baseline.
     """
 
     columns: Sequence[str] | None = None
@@ -103,18 +105,23 @@ class SuggestedChecks:
     level: Level = _WARNING
     name: str = "metrics"
     sensitivity: float = 1.0
+    calendar: CalendarLike = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "columns", None if self.columns is None else names(self.columns))
         object.__setattr__(self, "exclude_columns", names(self.exclude_columns or ()))
         object.__setattr__(self, "redact", names(self.redact or ()))
         object.__setattr__(self, "level", _level(self.level))
+        object.__setattr__(self, "calendar", Calendar.of(self.calendar))
         require_number("sensitivity", self.sensitivity, 0.1, 10)
 
     @property
     def level_given(self) -> bool:
         """Whether the user wrote the level, which then holds against a monitor's own."""
         return not isinstance(self.level, _DefaultLevel)
+
+    def watches(self, column: str) -> bool:
+        return column not in self.exclude_columns and (self.columns is None or column in self.columns)
 
 
 Check = MetricCheck | SuggestedChecks

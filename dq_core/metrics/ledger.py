@@ -40,6 +40,8 @@ class Repository(Protocol):
 
     def recent(self, tags: str, time: datetime, batches: int | None) -> tuple[pa.Table, bool]: ...
 
+    def shapes(self, tags: str, after: datetime | None) -> pa.Table: ...
+
     def append(self, rows: Sequence[Record]) -> None: ...
 
 
@@ -136,6 +138,11 @@ class Ledger:
                 points["accepted"][decided] = accepted[places[decided]]
                 points["excluded"][decided] = excluded[places[decided]]
 
+    @property
+    def has_own_restarts(self) -> bool:
+        """Whether any restart is of one analyzer only."""
+        return any(whose for whose, _ in self._restarts)
+
     def start(self, analyzer: str, time: np.datetime64) -> np.datetime64:
         """The latest restart of the analyzer's baseline up to that time."""
         return max(
@@ -147,8 +154,11 @@ class Ledgers:
     """A repository's ledgers for the length of one call. Reads as little as it can, and writes once."""
 
     def __init__(self, repository: Repository, decisions: Decisions | None = None) -> None:
-        self._repository = repository
-        self._decisions = dict(decisions or {})
+        self.repository = repository
+        self._decisions: defaultdict[str, dict[int, Decision | None]] = defaultdict(dict)
+        for key, decision in (decisions or {}).items():
+            self._decisions[key.tags_text][microseconds(key.time)] = decision
+        self._shapes: dict[ResultKey, dict[str, Record]] = {}
         self._ledgers: dict[str, tuple[Ledger, datetime, int | None]] = {}
         self._unsaved: dict[tuple[str, int, str], list[Record]] = {}
         self._tag_sets: list[str] | None = None
@@ -160,10 +170,10 @@ class Ledgers:
             if ledger.whole or (time >= read_for and batches is not None and batches <= (read or 0)):
                 return ledger
             batches = None  # a third read would cost more than it saves
-        ledger = Ledger(*self._repository.recent(tags, time, batches))
+        ledger = Ledger(*self.repository.recent(tags, time, batches))
         ledger.add([row for (whose, _, _), rows in self._unsaved.items() if whose == tags for row in rows])
         ledger.decide(
-            {instant(key.time): each for key, each in self._decisions.items() if key.tags_text == tags}
+            {np.datetime64(at, "us"): each for at, each in self._decisions[tags].items()}
         )
         self._ledgers[tags] = ledger, time, batches
         return ledger
@@ -171,22 +181,22 @@ class Ledgers:
     @contextmanager
     def afresh(self, key: ResultKey) -> Iterator[None]:
         """While a key is judged, the decision on it is set aside."""
-        if key not in self._decisions:
+        if microseconds(key.time) not in self._decisions[key.tags_text]:
             yield
             return
-        decision = self._decisions[key]
+        decision = self._decisions[key.tags_text][microseconds(key.time)]
         self._decide(key, None)
         yield
         self._decide(key, decision)
 
     def _decide(self, key: ResultKey, decision: Decision | None) -> None:
-        self._decisions[key] = decision
+        self._decisions[key.tags_text][microseconds(key.time)] = decision
         if key.tags_text in self._ledgers:
             self._ledgers[key.tags_text][0].decide({instant(key.time): decision})
 
     def tag_sets(self) -> list[str]:
         if self._tag_sets is None:
-            self._tag_sets = self._repository.tag_sets()
+            self._tag_sets = self.repository.tag_sets()
         return sorted({*self._tag_sets, *self._ledgers})
 
     def add(self, rows: list[Record]) -> None:
@@ -196,8 +206,17 @@ class Ledgers:
         if tags in self._ledgers:
             self._ledgers[tags][0].add(rows)
 
+    def keep(self, key: ResultKey, shapes: Sequence[Record]) -> None:
+        """Rows that are saved with the rest, but are no points of a track."""
+        self._shapes.setdefault(key, {}).update((row["analyzer"], row) for row in shapes)
+
+    def decisions(self, tags: str) -> dict[int, Decision | None]:
+        """By their times, in microseconds."""
+        return self._decisions[tags]
+
     def save(self) -> None:
-        self._repository.append([row for rows in self._unsaved.values() for row in rows])
+        groups = [*self._unsaved.values(), *(rows.values() for rows in self._shapes.values())]
+        self.repository.append([row for rows in groups for row in rows])
 
 
 def instant(time: datetime) -> np.datetime64:

@@ -20,7 +20,7 @@ SCHEMA = pa.schema(
     {
         "dataset_date": pa.timestamp("us", "UTC"),
         "tags": pa.string(),  # JSON
-        "kind": pa.string(),  # metric or suggested; else feedback: accept, exclude, restart or clear
+        "kind": pa.string(),  # metric, suggested or shape; else feedback: accept, exclude, restart or clear
         "analyzer": pa.string(),  # its id; empty in feedback on all analyzers
         "group": pa.string(),
         "part": pa.string(),  # which of a metric's numbers, if it has several
@@ -35,10 +35,13 @@ SCHEMA = pa.schema(
         "name": pa.string(),
         "metric": pa.string(),
         "message": pa.string(),
+        "shape": pa.binary(),  # see shapes/record.py; ``part`` names its layout, and ``value`` is a checksum
     }
 )
 FOR_CHECKS = SCHEMA.names[: SCHEMA.names.index("entity")]
-NUMBER_KINDS = ["metric", "suggested"]
+FOR_SHAPES = [*FOR_CHECKS[: FOR_CHECKS.index("absent")], "instance", "shape"]
+FORMAT_VERSION = 2  # 1 had no shapes
+NUMBER_KINDS = ["metric", "suggested", "shape"]
 SERIES = ["tags", "analyzer", "group", "part"]
 
 Record = dict[str, Any]

@@ -1,6 +1,5 @@
 """Metrics of redacted columns, in a form that can be judged and stored but tells none of their values."""
 
-import hashlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dq_core.columns.privacy import digest
 from dq_core.metrics.analyzers.base import Analyzer
 from dq_core.metrics.analyzers.frequencies import Histogram
 from dq_core.metrics.analyzers.tables import CustomSql
@@ -16,7 +16,7 @@ from dq_core.metrics.measurement import Metric
 from dq_core.metrics.results import Verdict
 
 STEP = 0.05  # between the logarithms of two coarse numbers
-_DIGEST = re.compile(r"#[0-9a-f]{6}")
+_DIGEST = re.compile(r"#[0-9a-f]{16}")
 _CATEGORY = re.compile(r"(Histogram\.(?:abs|ratio)\.)(.*)", re.DOTALL)
 _NUMBERS = ("value", "expected", "lower", "upper")
 
@@ -27,10 +27,10 @@ def coarse(numbers: Any) -> Any:
         return np.sign(numbers) * np.exp((np.floor(np.log(np.abs(numbers)) / STEP) + 0.5) * STEP)
 
 
-def digest(label: str) -> str:
+def _digested(label: str, salt: str) -> str:
     if _DIGEST.fullmatch(label):
         return label
-    return "#" + hashlib.sha256(label.encode(errors="replace")).hexdigest()[:6]
+    return "#" + digest(label, salt)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Redaction:
     numbers: bool
     categories: bool
     groups: bool
+    salt: str
 
     @classmethod
     def of(cls, analyzer: Analyzer, redact: Collection[str]) -> "Redaction | None":
@@ -54,6 +55,7 @@ class Redaction:
             or (is_query and any(name in written for name in hidden)),
             categories=reads and isinstance(analyzer, Histogram),
             groups=bool(hidden & {name.lower() for name in analyzer.group_by}),
+            salt=analyzer.id,
         )
 
     def metric(self, metric: Metric) -> Metric:
@@ -98,7 +100,7 @@ class Redaction:
 
     def _part(self, part: str) -> str:
         found = _CATEGORY.fullmatch(part) if self.categories else None
-        return found[1] + digest(found[2]) if found and found[2] != "NullValue" else part
+        return found[1] + _digested(found[2], self.salt) if found and found[2] != "NullValue" else part
 
     def _group(self, group: str) -> str:
-        return digest(group) if self.groups and group else group
+        return _digested(group, self.salt) if self.groups and group else group

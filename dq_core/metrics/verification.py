@@ -1,23 +1,32 @@
 """Measure a batch, judge it against its history, and store it."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from dq_core.errors import ConfigError
-from dq_core.metrics import suggestions
+from dq_core.engines import wrap
+from dq_core.engines.periods import Every, Periods
+from dq_core.engines.protocol import Frame
+from dq_core.errors import ConfigError, DataError
 from dq_core.metrics.analyzers.base import Analyzer, names
+from dq_core.metrics.analyzers.counts import Size
 from dq_core.metrics.checks import Check, MetricCheck, SuggestedChecks
 from dq_core.metrics.keys import ResultKey, has_tags
 from dq_core.metrics.ledger import Decisions, Ledger, Ledgers, Repository, Track, instant
 from dq_core.metrics.measurement import Metric, measure, measure_periods
-from dq_core.metrics.periods import Every, Periods
 from dq_core.metrics.records import metric_records
 from dq_core.metrics.redaction import Redaction
 from dq_core.metrics.results import CheckResult, Verdict, VerificationResult
 from dq_core.metrics.series import Comparison
-from dq_core.metrics.strategies.auto import AutoStrategy
+from dq_core.metrics.shapes.log import ShapeLog
+from dq_core.metrics.shapes.result import SuggestedResult
+from dq_core.metrics.shapes.watch import Watch
+from dq_core.metrics.suggestions import plain_check
+
+# Of a table's past, suggested checks keep faults in these latest periods out of the baseline. What came
+# before is taken as it is, and is judged only if its result is read.
+JUDGED_AT_ONCE = 30
 
 
 def verify(
@@ -111,64 +120,95 @@ class Verifier:
         if not self.checks:
             raise ConfigError("There are no checks. Give some, or [SuggestedChecks()].")
         self.ledgers = Ledgers(repository, decisions)
-        self.redact: tuple[str, ...] = ()
-        depths = [
-            each.depth if isinstance(each, MetricCheck) else AutoStrategy.lookback for each in self.checks
-        ]
+        self._logs: dict[str, ShapeLog] = {}
+        # Of suggested checks, the size is a plain one.
+        self._plain = [each if isinstance(each, MetricCheck) else plain_check(Size(), each) for each in self.checks]
+        depths = [each.depth for each in self._plain]
         # A few to spare, for the key itself and for points that are excluded or have no value.
         self._batches = None if None in depths else max(filter(None, depths)) + 20
 
     def verify(self, key: ResultKey, frame: Any, redact: Collection[str] = ()) -> VerificationResult:
-        self.redact = names(redact)  # type: ignore[arg-type]
-        with self.ledgers.afresh(_checked_key(key)):
-            expanded = self.expand(frame, key)
-            analyzers = [check.analyzer for each in expanded for check in each]
-            return self.judge(key, expanded, measure(frame, analyzers, now=key.time))
+        """Judge one batch. Nothing is stored before :meth:`save`."""
+        table = None if frame is None else wrap(frame)
+        watches = self._watches(table, _checked_key(key), redact, None)
+        measured = {key: measure(table, self._analyzers(watches), now=key.time)}
+        return self._judge_all(measured, watches, redact)[0]
 
     def fill(
         self, frame: Any, periods: Periods, tags: Mapping[str, str] | None, redact: Collection[str] = ()
     ) -> list[VerificationResult]:
-        self.redact = names(redact)  # type: ignore[arg-type]
-        expanded = self.expand(frame, None)
-        measured = measure_periods(frame, [check.analyzer for each in expanded for check in each], periods)
-        results = []
-        for time, metrics in measured.items():
-            with self.ledgers.afresh(key := ResultKey(time, tags)):
-                results.append(self.judge(key, expanded, metrics))
-        return results
+        """Judge each period of a table as a batch, oldest first."""
+        table = wrap(frame)
+        watches = self._watches(table, ResultKey(None, tags), redact, periods)
+        measured = measure_periods(table, self._analyzers(watches), periods)
+        return self._judge_all({ResultKey(time, tags): each for time, each in measured.items()}, watches, redact)
 
     def save(self) -> None:
         self.ledgers.save()
 
-    def expand(self, frame: Any, key: ResultKey | None) -> list[list[MetricCheck]]:
-        """The plain checks that each check stands for."""
+    def _watches(self, table: Frame | None, key: ResultKey, redact: Collection[str], periods: Periods | None) -> dict[int, Watch]:
+        """By the place of the suggested check."""
+        suggested = {place: each for place, each in enumerate(self.checks) if isinstance(each, SuggestedChecks)}
+        if not suggested:
+            return {}
+        if table is None:
+            raise DataError("Suggested checks need a table.")
+        log = self._logs.setdefault(key.tags_text, ShapeLog(self.ledgers, key))
+        return {place: Watch(each, table, self.ledgers, log, names(redact), periods) for place, each in suggested.items()}
 
-        def suggest(check: SuggestedChecks) -> list[MetricCheck]:
-            check = replace(check, redact=(*check.redact, *self.redact))
-            if key is None:
-                return suggestions.expand(check, frame)
-            ledger = self.ledgers.get(key.tags_text, key.time, self._batches)
-            return suggestions.expand(check, frame, key.time, suggestions.watched(ledger, key.time))
+    def _analyzers(self, watches: Mapping[int, Watch]) -> list[Analyzer]:
+        return [*(each.analyzer for each in self._plain), *(one for each in watches.values() for one in each.analyzers)]
 
-        return [[check] if isinstance(check, MetricCheck) else suggest(check) for check in self.checks]
+    def _judge_all(self, measured: Mapping[ResultKey, list[Metric]], watches: Mapping[int, Watch], redact: Collection[str]) -> list[VerificationResult]:
+        keys, metrics, start = list(measured), list(measured.values()), len(self._plain)
+        for place, watch in watches.items() if keys else ():
+            own, start = slice(start, start + len(watch.analyzers)), start + len(watch.analyzers)
+            with self.ledgers.afresh(keys[0]):
+                ledger = self._ledger(keys[0].tags_text, self._plain[place], keys[0])
+                watch.describe(keys, [each[place].value or 0 for each in metrics], [each[own] for each in metrics], ledger)
+        results = []
+        for batch, key in enumerate(keys):
+            with self.ledgers.afresh(key):
+                results.append(self._judge_batch(key, metrics[batch], watches, batch, len(keys) - batch <= JUDGED_AT_ONCE, redact))
+        return results
 
-    def judge(
-        self, key: ResultKey, expanded: list[list[MetricCheck]], metrics: list[Metric]
-    ) -> VerificationResult:
-        """``metrics`` has one entry for each of the expanded checks."""
-        remaining, results = iter(metrics), []
-        for check, plain in zip(self.checks, expanded, strict=True):
-            judged = [self._judge(each, next(remaining), key) for each in plain]
-            verdicts = tuple(verdict for _, found in judged for verdict in found)
-            results.append(CheckResult(check, tuple(metric for metric, _ in judged), verdicts))
-        result = VerificationResult(key, tuple(results))
-        self._remember(result)
-        return result
+    def _judge_batch(self, key: ResultKey, metrics: list[Metric], watches: Mapping[int, Watch], batch: int, at_once: bool, redact: Collection[str]) -> VerificationResult:
+        results: list[CheckResult] = []
+        found: dict[Analyzer, tuple[Metric, list[Verdict]]] = {}
+        for place, (check, plain, metric) in enumerate(zip(self.checks, self._plain, metrics, strict=False)):
+            if isinstance(check, SuggestedChecks):
+                shapes = partial(watches[place].judge, batch) if metric.value else lambda: None
+                result = SuggestedResult(check, partial(self._judge_size, plain, metric, key), shapes)
+                verdicts = [result.size] if at_once else []
+                results.append(result)
+            else:
+                metric, verdicts = self._judge(plain, metric, key, redact)
+                results.append(CheckResult(check, (metric,), tuple(verdicts)))
+            found.setdefault(metric.analyzer, (metric, []))[1].extend(verdicts)
+        # Only now, so that no check finds what another has stored for this key.
+        judged = {place: results[place].shapes if at_once else None for place in watches}  # type: ignore[attr-defined]
+        for place in (place for place in watches if metrics[place].value):
+            watches[place].store(batch, judged[place])
+        for analyzer, (metric, verdicts) in found.items():
+            kind = "suggested" if watches and analyzer == Size() else "metric"
+            self.ledgers.add(list(metric_records(key, metric, verdicts, kind)))
+        return VerificationResult(key, tuple(results))
 
-    def _judge(self, check: MetricCheck, metric: Metric, key: ResultKey) -> tuple[Metric, list[Verdict]]:
+    def _judge_size(self, check: MetricCheck, metric: Metric, key: ResultKey) -> Verdict:
+        comparison = self._compare(check, metric, key)
+        (verdict,) = comparison.verdicts()
+        earlier = comparison.own.between(("", ""), comparison.restart, instant(key.time))
+        were_right = (earlier["accepted"] | (earlier["status"] != "anomaly")) & ~earlier["excluded"]
+        if metric.value != 0 or verdict.accepted:
+            return verdict
+        if not (earlier["value"][were_right] == 0).any():
+            return replace(verdict, status="anomaly", message="The batch has no rows, and no good batch before it was empty.")
+        return verdict
+
+    def _judge(self, check: MetricCheck, metric: Metric, key: ResultKey, redact: Collection[str]) -> tuple[Metric, list[Verdict]]:
         """The metric as it may be shown, and its verdicts."""
         comparison = self._compare(check, metric, key)
-        redaction = Redaction.of(check.analyzer, self.redact)
+        redaction = Redaction.of(check.analyzer, names(redact))
         if redaction is None:
             return metric, comparison.verdicts()
         shown = redaction.metric(metric)
@@ -195,20 +235,6 @@ class Verifier:
         if usable < (check.depth or 0) or check.before is not None:
             return self.ledgers.get(tags, key.time, None)
         return ledger
-
-    def _remember(self, result: VerificationResult) -> None:
-        verdicts: defaultdict[Analyzer, list[Verdict]] = defaultdict(list)
-        for verdict in result.verdicts:
-            verdicts[verdict.analyzer].append(verdict)
-        suggested = {
-            metric.analyzer
-            for each in result.checks
-            if isinstance(each.check, SuggestedChecks)
-            for metric in each.metrics
-        }
-        for analyzer, metric in {metric.analyzer: metric for metric in result.metrics}.items():
-            kind = "suggested" if analyzer in suggested else "metric"
-            self.ledgers.add(list(metric_records(result.key, metric, verdicts[analyzer], kind)))
 
 
 def _checked_key(key: ResultKey) -> ResultKey:

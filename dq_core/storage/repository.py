@@ -18,6 +18,7 @@ from dq_core.metrics.analyzers.base import Analyzer
 from dq_core.metrics.keys import ResultKey, Time, as_datetime, has_tags
 from dq_core.metrics.measurement import Metric, checked
 from dq_core.metrics.records import Record
+from dq_core.metrics.shapes.listing import listed, with_shape
 from dq_core.storage.deequ import DeequImport, read_deequ
 
 _PLAIN = ["entity", "instance", "name", "value", "dataset_date"]
@@ -42,6 +43,7 @@ class Selection:
     tags: Sequence[str] | None = None
     after: datetime | None = None
     before: datetime | None = None
+    without: Sequence[str] = ()  # kinds
 
 
 class MetricsRepository(ABC):
@@ -75,11 +77,11 @@ class MetricsRepository(ABC):
         """
         bounds = (None if bound is None else as_datetime(bound) for bound in (after, before))
         rows, _ = records.current(self._read(Selection(self._matching(tags), *bounds), records.SCHEMA.names))
+        rows = listed(rows.astype(dict.fromkeys(rows.select_dtypes("category"), object)))
         if analyzers is not None:
             rows = rows[rows["analyzer"].isin([analyzer.id for analyzer in checked(analyzers)])]
         if not details:
             rows = rows[rows["has_value"] & ~rows["absent"]]
-        rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), object))
         rows = rows.sort_values(["dataset_date", *records.SERIES], ignore_index=True)
         table = rows[_PLAIN + (_DETAILS if details else ["group"] if rows["group"].any() else [])]
         tag_columns = pd.DataFrame([json.loads(text) for text in rows["tags"]], index=rows.index)
@@ -111,11 +113,11 @@ class MetricsRepository(ABC):
 
     def restart(self, key: ResultKey, analyzer: Analyzer | None = None) -> None:
         """From the key's time on, batches with its tags are not compared with any before that time."""
-        self.append([records.record(key, "restart", analyzer.id if analyzer else "")])
+        self.append([records.record(key, "restart", each) for each in (with_shape(analyzer) if analyzer else [""])])
 
     def clear_feedback(self, key: ResultKey, analyzer: Analyzer | None = None) -> None:
         """Undo :meth:`accept`, :meth:`exclude` and :meth:`restart` for this key."""
-        self.append([records.record(key, "clear", analyzer.id if analyzer else "")])
+        self.append([records.record(key, "clear", each) for each in (with_shape(analyzer) if analyzer else [""])])
 
     def prune(self, before: Time, tags: Mapping[str, str] | None = None) -> int:
         """Delete everything earlier than a time, and return the number of rows."""
@@ -139,10 +141,14 @@ class MetricsRepository(ABC):
         """The rows from that many batches before ``time`` onwards, and whether those are all the rows."""
         start = None
         if batches is not None:
-            earlier = self._read(Selection([tags], before=time), ["dataset_date"], ordered=False)
+            earlier = self._read(Selection([tags], before=time, without=["shape"]), ["dataset_date"], ordered=False)
             times = earlier["dataset_date"].unique().sort()
             start = times[-batches].as_py() if len(times) > batches else None
-        return self._read(Selection([tags], after=start), records.FOR_CHECKS), start is None
+        return self._read(Selection([tags], after=start, without=["shape"]), records.FOR_CHECKS), start is None
+
+    def shapes(self, tags: str, after: datetime | None) -> pa.Table:
+        """The shapes from a time on, and the feedback."""
+        return self._read(Selection([tags], after, without=["metric", "suggested"]), records.FOR_SHAPES)
 
     def append(self, rows: Sequence[Record]) -> None:
         """Add rows in one write."""
@@ -159,7 +165,7 @@ class MetricsRepository(ABC):
         marks = [
             records.record(key, kind, row.analyzer, group=row.group, part=row.part, value=row.value)
             for row in rows.itertuples()
-            if analyzer is None or row.analyzer == analyzer.id
+            if analyzer is None or row.analyzer in with_shape(analyzer)
         ]
         self.append(marks)
         return len(marks)
@@ -196,6 +202,8 @@ def _selected(rows: pa.Table, selection: Selection) -> np.ndarray:
     chosen = np.ones(len(rows), bool)
     if selection.tags is not None:
         chosen &= pc.is_in(rows["tags"], pa.array(selection.tags, pa.string())).to_numpy()
+    if selection.without:
+        chosen &= ~pc.is_in(rows["kind"], pa.array(selection.without)).to_numpy()
     for bound, holds in ((selection.after, pc.greater_equal), (selection.before, pc.less_equal)):
         if bound is not None:
             chosen &= holds(rows["dataset_date"], pa.scalar(bound, rows["dataset_date"].type)).to_numpy()

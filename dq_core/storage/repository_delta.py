@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from dq_core.metrics.records import SCHEMA
+from dq_core.metrics.records import FORMAT_VERSION, SCHEMA
 from dq_core.storage.delta import DeltaLog, literal
 from dq_core.storage.repository import MetricsRepository, Selection
 
@@ -21,7 +21,7 @@ class DeltaRepository(MetricsRepository):
     def __init__(
         self, location: str | os.PathLike[str], storage_options: Mapping[str, str] | None = None
     ) -> None:
-        self._log = DeltaLog(location, SCHEMA, storage_options)
+        self._log = DeltaLog(location, SCHEMA, storage_options, format_version=FORMAT_VERSION, key=["tags"])
         self.location = self._log.location
 
     def _read(self, selection: Selection, columns: Sequence[str], ordered: bool = True) -> pa.Table:
@@ -42,4 +42,5 @@ def _condition(selection: Selection) -> str | None:
     ]
     if selection.tags is not None:  # tags are JSON, so the empty text matches nothing
         conditions.append(f"tags IN ({', '.join(map(literal, selection.tags or ['']))})")
+    conditions += [f"kind <> {literal(kind)}" for kind in selection.without]
     return " AND ".join(conditions) or None

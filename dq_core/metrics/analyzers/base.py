@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -121,6 +121,6 @@ class ColumnsAnalyzer(Aggregation):
         return tuple(self.columns)
 
 
-def names(columns: str | Sequence[str]) -> tuple[str, ...]:
+def names(columns: str | Iterable[str]) -> tuple[str, ...]:
     """One name or several, as a tuple."""
     return (str(columns),) if isinstance(columns, str | int) else tuple(map(str, columns))

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from dq_core.columns.privacy import PRIVATE_ROLES
 from dq_core.columns.roles import Role
+from dq_core.errors import DataError
 from dq_core.metrics.plans import as_text
 from dq_core.metrics.redaction import coarse
 from dq_core.metrics.shapes import values as reading
@@ -16,11 +18,14 @@ from dq_core.metrics.shapes.record import AT, KEPT, QUANTILES, ROWS, Facet, Hold
 from dq_core.metrics.shapes.tallies import Tally, commonest
 from dq_core.metrics.shapes.values import Values, scrambled
 
+SAMPLED_ROWS = 10_000
 CLOCK_SLACK = 3600  # seconds, for summer time
 LEAST_NAMED = 0.02, 5  # the share and the rows of a category whose label is stored
 LEAST_TO_REPEAT = 8  # distinct rows, below which two batches may be equal by chance
 _QUANTILES = slice(AT[QUANTILES[0]], AT[QUANTILES[-1]] + 1)
 _NEW_EACH_TIME = (Role.SURROGATE_KEY, Role.CLOCK, Role.CALENDAR_PART)
+# Of a private value's digest. Thousands of numbers as long as a passport's then share each.
+_PRIVATE_BITS, _ROW_BITS = 0xFFFF, 0xFFFFF
 _HIGH = np.uint64(32)
 
 
@@ -46,6 +51,10 @@ class Batches:
 
 def name_digest(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace"))
+
+
+def value_keys(name: str, digests: np.ndarray) -> np.ndarray:
+    return scrambled(digests ^ np.uint64(name_digest(name)))
 
 
 class Description:
@@ -79,7 +88,10 @@ class Description:
     def _column(self, place: int, name: str, is_named: bool) -> None:
         records, column, role = self.records[:, place], self._batches.sample[name].combine_chunks(), self._roles[name]
         records["holds"] = reading.holds(column.type)
-        values = None if column.null_count == len(column) else reading.read(name, column, role, self._batches.zone)
+        try:
+            values = reading.read(name, column, role, self._batches.zone)
+        except (pa.ArrowException, DataError):  # its exact counts are still judged
+            values = None
         if values is None or not len(values.distinct):
             return
         order = np.argsort(values.sizes if values.measure != Measure.DIGITS else values.distinct.to_numpy())
@@ -87,10 +99,12 @@ class Description:
         has_value = ranks >= 0 if values.codes.min() < 0 else slice(None)
         tally = Tally(self._batches.batch[has_value], ranks[has_value], len(records))
         tally.codes = order[tally.codes]
-        salted = scrambled(values.digests ^ np.uint64(name_digest(name)))
+        salted = value_keys(name, values.digests)
         self._describe(records, values, tally, salted >> _HIGH)
         if role in (Role.CLOCK, Role.CALENDAR_PART):
             records["keys"][:, Facet.VALUE] = records["counts"][:, Facet.VALUE] = 0
+        elif role in PRIVATE_ROLES:
+            records["keys"][:, Facet.VALUE] &= _PRIVATE_BITS
         if is_named:
             common = np.unique(tally.codes[tally.counts >= _least_named(tally.totals[tally.batch])])
             found = values.distinct.take(common).to_pylist()
@@ -169,7 +183,7 @@ class Description:
         records["keys"][:, Facet.LENGTH] = scrambled(digest[:, None] + np.arange(KEPT, dtype=np.uint64)) >> _HIGH
         is_telling = records["counts"][:, Facet.PATTERN, LEAST_TO_REPEAT - 1]
         records["counts"][:, Facet.LENGTH] = is_telling[:, None] * (np.arange(KEPT) < LEAST_TO_REPEAT)
-        records["keys"][records["counts"] == 0] = 0
+        records["keys"] = (records["keys"] & _ROW_BITS) * (records["counts"] > 0)
 
     def _links(self) -> None:
         if len(self._ranks) < 2:
@@ -193,6 +207,8 @@ def hide(records: np.ndarray) -> None:
     for name in (*QUANTILES, "mean", "age"):
         records["values"][..., AT[name]] = coarse(records["values"][..., AT[name]])
         records["bands"][..., AT[name]] = np.nan
+    is_amount = records["measure"] == Measure.AMOUNT  # few enough to be guessed from their digests
+    records["keys"][is_amount, Facet.VALUE] = records["counts"][is_amount, Facet.VALUE] = 0
     records["is_coarse"] = True
 
 

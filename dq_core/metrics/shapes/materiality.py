@@ -38,7 +38,6 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     fall = np.where((facet > Facet.VALUE) & ~is_rows, np.fmax(fall, 1.5 * by_column("largest new", quantile(past, 0.8))), fall)
     rise = fall.copy()
     is_open = (by_column("new", np.fmax.reduce(past)) > 0) | (measure == Measure.AMOUNT)
-    is_fixed = np.nan_to_num(np.fmax.reduce(past * (facet > Facet.VALUE))) == 0
     is_free = (facet == Facet.VALUE) | ((facet != Facet.FORM) & ~_is_uniform(series, expected))
     rise = np.where(is_odd & is_open & is_free & ~is_rows, np.maximum(rise, CLUSTER_POINTS), rise)
     rise = np.where(series.named("usual") & (expected < 0.5), np.maximum(rise, CLUSTER_POINTS), rise)
@@ -48,6 +47,7 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     rise[series.named("early", "late", "copies") & (expected > KEEPS_TO)] = np.inf
     rise[series.named("new") & is_rows] = np.inf
     is_key = (facet == Facet.VALUE) & (expected > 1 - KEEPS_TO) & (measure != Measure.AMOUNT)
+    is_key &= ~(today["values"][series.place, AT["copies"]] > KEEPS_TO)
     falls = series.named("missing", "zero", "negative", "blank", "padded", "placeholder", "usual")
     fall[~(falls | series.named("new") & (is_rows | is_key))] = np.inf
     return fall, rise

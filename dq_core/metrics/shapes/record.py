@@ -59,6 +59,7 @@ class Holds(IntEnum):
     TIMES = 4
     BOOLEANS = 5
     OTHER = 6
+    UNKNOWN = 7  # never stored: the record stands for plain metrics
 
 
 class Measure(IntEnum):

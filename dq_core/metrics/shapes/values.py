@@ -76,6 +76,8 @@ def holds(kind: pa.DataType) -> Holds:
 def read(name: str, column: pa.Array, role: Role, zone: str) -> Values | None:
     """None for a type whose values cannot be described."""
     column, kind = cells.decoded(column), holds(column.type)
+    if column.null_count == len(column):
+        return None
     if kind == Holds.TEXT:
         return _texts(name, *_coded(cells.read_text(name, column)), role, zone)
     if kind == Holds.TIMES:
@@ -145,10 +147,6 @@ def _character_kinds() -> np.ndarray:
 
 _KINDS = _character_kinds()
 _WEIGHTS = scrambled(np.arange(4 * READ_CHARACTERS + 1))
-
-
-def text_digests(texts: pa.Array) -> np.ndarray:
-    return _Bytes(_shortened(texts)).digests()
 
 
 class _Bytes:
