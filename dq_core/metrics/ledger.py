@@ -172,9 +172,7 @@ class Ledgers:
             batches = None  # a third read would cost more than it saves
         ledger = Ledger(*self.repository.recent(tags, time, batches))
         ledger.add([row for (whose, _, _), rows in self._unsaved.items() if whose == tags for row in rows])
-        ledger.decide(
-            {np.datetime64(at, "us"): each for at, each in self._decisions[tags].items()}
-        )
+        ledger.decide({np.datetime64(at, "us"): each for at, each in self._decisions[tags].items()})
         self._ledgers[tags] = ledger, time, batches
         return ledger
 

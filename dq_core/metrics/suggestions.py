@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.columns import cells
-from dq_core.columns.assignment import column_roles
+from dq_core.columns.inference import column_roles
 from dq_core.columns.roles import Role
 from dq_core.engines import wrap
 from dq_core.errors import DataError
@@ -57,7 +57,9 @@ def suggest_checks(frame: Any, **options: Any) -> list[MetricCheck]:
 def plain_check(analyzer: Analyzer, suggested: SuggestedChecks, least: float = 0) -> MetricCheck:
     factor, absolute, relative = _SETTINGS[type(analyzer)]
     times = suggested.sensitivity
-    strategy = AutoStrategy(times * factor, "both", max(absolute, least) / times, relative / times, calendar=suggested.calendar)
+    strategy = AutoStrategy(
+        times * factor, "both", max(absolute, least) / times, relative / times, calendar=suggested.calendar
+    )
     # Completeness already reports a column without values.
     return MetricCheck(analyzer, strategy, level=suggested.level, required=False)
 
@@ -78,6 +80,10 @@ def _for_column(name: str, column: pa.Array, role: Role, suggested: SuggestedChe
         yield plain_check(Uniqueness(name), suggested)
     else:
         # Many values seen just once mean that there are many more to come.
-        is_closed = len(counts) <= min(MOST_CATEGORIES, rows / 5) and (counts == 1).sum() <= max(1, rows / 100)
+        is_closed = len(counts) <= min(MOST_CATEGORIES, rows / 5) and (counts == 1).sum() <= max(
+            1, rows / 100
+        )
         is_shown = is_closed and role in (Role.CATEGORY, Role.FLAG)
-        yield plain_check(Histogram(name, 2 * MOST_CATEGORIES) if is_shown else ApproxCountDistinct(name), suggested)
+        yield plain_check(
+            Histogram(name, 2 * MOST_CATEGORIES) if is_shown else ApproxCountDistinct(name), suggested
+        )

@@ -122,7 +122,9 @@ class Verifier:
         self.ledgers = Ledgers(repository, decisions)
         self._logs: dict[str, ShapeLog] = {}
         # Of suggested checks, the size is a plain one.
-        self._plain = [each if isinstance(each, MetricCheck) else plain_check(Size(), each) for each in self.checks]
+        self._plain = [
+            each if isinstance(each, MetricCheck) else plain_check(Size(), each) for each in self.checks
+        ]
         depths = [each.depth for each in self._plain]
         # A few to spare, for the key itself and for points that are excluded or have no value.
         self._batches = None if None in depths else max(filter(None, depths)) + 20
@@ -141,38 +143,72 @@ class Verifier:
         table = wrap(frame)
         watches = self._watches(table, ResultKey(None, tags), redact, periods)
         measured = measure_periods(table, self._analyzers(watches), periods)
-        return self._judge_all({ResultKey(time, tags): each for time, each in measured.items()}, watches, redact)
+        return self._judge_all(
+            {ResultKey(time, tags): each for time, each in measured.items()}, watches, redact
+        )
 
     def save(self) -> None:
         self.ledgers.save()
 
-    def _watches(self, table: Frame | None, key: ResultKey, redact: Collection[str], periods: Periods | None) -> dict[int, Watch]:
+    def _watches(
+        self, table: Frame | None, key: ResultKey, redact: Collection[str], periods: Periods | None
+    ) -> dict[int, Watch]:
         """By the place of the suggested check."""
-        suggested = {place: each for place, each in enumerate(self.checks) if isinstance(each, SuggestedChecks)}
+        suggested = {
+            place: each for place, each in enumerate(self.checks) if isinstance(each, SuggestedChecks)
+        }
         if not suggested:
             return {}
         if table is None:
             raise DataError("Suggested checks need a table.")
         log = self._logs.setdefault(key.tags_text, ShapeLog(self.ledgers, key))
-        return {place: Watch(each, table, self.ledgers, log, names(redact), periods) for place, each in suggested.items()}
+        return {
+            place: Watch(each, table, self.ledgers, log, names(redact), periods)
+            for place, each in suggested.items()
+        }
 
     def _analyzers(self, watches: Mapping[int, Watch]) -> list[Analyzer]:
-        return [*(each.analyzer for each in self._plain), *(one for each in watches.values() for one in each.analyzers)]
+        return [
+            *(each.analyzer for each in self._plain),
+            *(one for each in watches.values() for one in each.analyzers),
+        ]
 
-    def _judge_all(self, measured: Mapping[ResultKey, list[Metric]], watches: Mapping[int, Watch], redact: Collection[str]) -> list[VerificationResult]:
+    def _judge_all(
+        self,
+        measured: Mapping[ResultKey, list[Metric]],
+        watches: Mapping[int, Watch],
+        redact: Collection[str],
+    ) -> list[VerificationResult]:
         keys, metrics, start = list(measured), list(measured.values()), len(self._plain)
         for place, watch in watches.items() if keys else ():
             own, start = slice(start, start + len(watch.analyzers)), start + len(watch.analyzers)
             with self.ledgers.afresh(keys[0]):
                 ledger = self._ledger(keys[0].tags_text, self._plain[place], keys[0])
-                watch.describe(keys, [each[place].value or 0 for each in metrics], [each[own] for each in metrics], ledger)
+                watch.describe(
+                    keys,
+                    [each[place].value or 0 for each in metrics],
+                    [each[own] for each in metrics],
+                    ledger,
+                )
         results = []
         for batch, key in enumerate(keys):
             with self.ledgers.afresh(key):
-                results.append(self._judge_batch(key, metrics[batch], watches, batch, len(keys) - batch <= JUDGED_AT_ONCE, redact))
+                results.append(
+                    self._judge_batch(
+                        key, metrics[batch], watches, batch, len(keys) - batch <= JUDGED_AT_ONCE, redact
+                    )
+                )
         return results
 
-    def _judge_batch(self, key: ResultKey, metrics: list[Metric], watches: Mapping[int, Watch], batch: int, at_once: bool, redact: Collection[str]) -> VerificationResult:
+    def _judge_batch(
+        self,
+        key: ResultKey,
+        metrics: list[Metric],
+        watches: Mapping[int, Watch],
+        batch: int,
+        at_once: bool,
+        redact: Collection[str],
+    ) -> VerificationResult:
         results: list[CheckResult] = []
         found: dict[Analyzer, tuple[Metric, list[Verdict]]] = {}
         for place, (check, plain, metric) in enumerate(zip(self.checks, self._plain, metrics, strict=False)):
@@ -202,10 +238,16 @@ class Verifier:
         if metric.value != 0 or verdict.accepted:
             return verdict
         if not (earlier["value"][were_right] == 0).any():
-            return replace(verdict, status="anomaly", message="The batch has no rows, and no good batch before it was empty.")
+            return replace(
+                verdict,
+                status="anomaly",
+                message="The batch has no rows, and no good batch before it was empty.",
+            )
         return verdict
 
-    def _judge(self, check: MetricCheck, metric: Metric, key: ResultKey, redact: Collection[str]) -> tuple[Metric, list[Verdict]]:
+    def _judge(
+        self, check: MetricCheck, metric: Metric, key: ResultKey, redact: Collection[str]
+    ) -> tuple[Metric, list[Verdict]]:
         """The metric as it may be shown, and its verdicts."""
         comparison = self._compare(check, metric, key)
         redaction = Redaction.of(check.analyzer, names(redact))

@@ -113,11 +113,15 @@ class MetricsRepository(ABC):
 
     def restart(self, key: ResultKey, analyzer: Analyzer | None = None) -> None:
         """From the key's time on, batches with its tags are not compared with any before that time."""
-        self.append([records.record(key, "restart", each) for each in (with_shape(analyzer) if analyzer else [""])])
+        self.append(
+            [records.record(key, "restart", each) for each in (with_shape(analyzer) if analyzer else [""])]
+        )
 
     def clear_feedback(self, key: ResultKey, analyzer: Analyzer | None = None) -> None:
         """Undo :meth:`accept`, :meth:`exclude` and :meth:`restart` for this key."""
-        self.append([records.record(key, "clear", each) for each in (with_shape(analyzer) if analyzer else [""])])
+        self.append(
+            [records.record(key, "clear", each) for each in (with_shape(analyzer) if analyzer else [""])]
+        )
 
     def prune(self, before: Time, tags: Mapping[str, str] | None = None) -> int:
         """Delete everything earlier than a time, and return the number of rows."""
@@ -141,10 +145,14 @@ class MetricsRepository(ABC):
         """The rows from that many batches before ``time`` onwards, and whether those are all the rows."""
         start = None
         if batches is not None:
-            earlier = self._read(Selection([tags], before=time, without=["shape"]), ["dataset_date"], ordered=False)
+            earlier = self._read(
+                Selection([tags], before=time, without=["shape"]), ["dataset_date"], ordered=False
+            )
             times = earlier["dataset_date"].unique().sort()
             start = times[-batches].as_py() if len(times) > batches else None
-        return self._read(Selection([tags], after=start, without=["shape"]), records.FOR_CHECKS), start is None
+        return self._read(
+            Selection([tags], after=start, without=["shape"]), records.FOR_CHECKS
+        ), start is None
 
     def shapes(self, tags: str, after: datetime | None) -> pa.Table:
         """The shapes from a time on, and the feedback."""

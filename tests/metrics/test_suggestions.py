@@ -66,7 +66,7 @@ def test_columns_that_restate_the_date_are_skipped_even_when_they_vary():
         (lambda rows: rows.assign(price=0), "Mean(price)"),
         (lambda rows: rows.assign(price=rows["price"] * 1.2), "Mean(price)"),
         (lambda rows: rows.assign(region="north"), "Share of 'south' in region"),
-        (lambda rows: rows.assign(order_id=rows["order_id"] // 2), "Uniqueness(order_id)"),
+        (lambda rows: rows.assign(order_id=rows["order_id"] // 2), "Distinctness(order_id)"),
         (lambda rows: orders(DAYS - 1), "Freshness(placed)"),
         (lambda rows: rows[:0], "Size"),
     ],
@@ -76,27 +76,28 @@ def test_an_incident_is_named_although_todays_table_would_not_suggest_the_check(
     assert failure in [each.title for each in result.failures]
 
 
-def test_a_dropped_column_fails_five_times_or_until_that_is_accepted():
+def test_a_dropped_column_fails_until_that_is_accepted():
     def passed(repository, numbers):
         batches = [
             (day(number), orders(number)[["price"] if number else ["price", "gift"]]) for number in numbers
         ]
         return [each.passed for each in dq.verify_many(batches, CHECKS, repository=repository)]
 
-    assert passed(dq.InMemoryRepository(), range(7)) == [True, *[False] * 5, True]
+    assert passed(dq.InMemoryRepository(), range(7)) == [True, *[False] * 6]
     repository = dq.InMemoryRepository()
     assert passed(repository, [0, 1]) == [True, False]
     repository.accept(day(1))
     assert passed(repository, [1, 2]) == [True, True]
 
 
-def test_redacted_and_excluded_columns_leave_no_values(history):
+def test_redacted_columns_are_judged_without_values_and_excluded_ones_not_at_all(history):
     checks = [dq.SuggestedChecks(redact=["region", "price"], exclude_columns=["gift"])]
-    result = dq.verify(orders(DAYS), checks, repository=history, key=day(DAYS), save=False)
-    about = [
-        each.title for each in result.verdicts if {"region", "price", "gift"} & set(each.analyzer.inputs)
-    ]
-    assert about == ["Completeness(region)", "Completeness(price)"]
+    assert dq.verify(orders(DAYS), checks, repository=history, key=day(DAYS), save=False).passed
+    damaged = orders(DAYS).assign(region="north", price=777.0, gift=None)
+    (result,) = dq.verify(damaged, checks, repository=history, key=day(DAYS), save=False).checks
+    assert sorted(result.columns) == ["price", "region"]
+    shown = f"{result!r} {result.message} {[each.history.to_csv() for each in result.verdicts]}"
+    assert not any(value in shown for value in ("north", "south", "777.0", "is 777", "gift"))
 
 
 def test_a_filled_history_makes_the_first_check_useful():
@@ -109,7 +110,7 @@ def test_a_filled_history_makes_the_first_check_useful():
     assert [each.title for each in result.failures] == ["Mean(price)"]
 
 
-def test_shares_are_not_watched_where_categories_keep_changing():
+def test_categories_that_keep_changing_are_no_fault():
     def loaded(number):
         table = orders(number)
         return table.assign(file=[f"part-{number}-{row % 4}" for row in range(len(table))])
@@ -117,9 +118,3 @@ def test_shares_are_not_watched_where_categories_keep_changing():
     batches = [(day(number), loaded(number)) for number in range(DAYS)]
     results = dq.verify_many(batches, CHECKS, repository=dq.InMemoryRepository())
     assert all(each.passed for each in results)
-    titles = [verdict.title for verdict in results[-1].verdicts]
-    assert [title for title in titles if "file" in title] == [
-        "Completeness(file)",
-        "ApproxCountDistinct(file)",
-    ]
-    assert "Share of 'north' in region" in titles

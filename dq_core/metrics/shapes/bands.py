@@ -57,7 +57,9 @@ def quantile(values: np.ndarray, share: float = 0.5) -> np.ndarray:
     return low + (place - below) * (high - low)
 
 
-def level_band(past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, noise: np.ndarray, budget: Budget) -> Band:
+def level_band(
+    past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, noise: np.ndarray, budget: Budget
+) -> Band:
     """``sizes`` and ``seasons`` end with today's. ``noise`` is the least deviation to allow for."""
     typical = quantile(np.where(past == past, sizes[:-1], np.nan))
     weights = np.sqrt(sizes / typical).clip(max=1)
@@ -96,7 +98,9 @@ def share_band(past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, budget:
 
     found = _forecast(scaled(past), weights[:-1], seasons)
     expected = unscaled(found.expected)
-    rate = np.where(expected * typical < 1, np.fmax(expected, pooled.clip(max=1 / typical)), expected).clip(0, 1)
+    rate = np.where(expected * typical < 1, np.fmax(expected, pooled.clip(max=1 / typical)), expected).clip(
+        0, 1
+    )
     z, deviation = budget.deviations, np.sqrt(rate * (1 - rate) * (1 / size + 1 / total))
     # What never happened in n earlier rows needs the more rows today, the fewer those were.
     unheard_of = np.maximum(z**2 / (2 * np.log1p(total / size)), FEW_ROWS) / size
@@ -111,7 +115,9 @@ def share_band(past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, budget:
     lower = unscaled(found.expected - np.fmax(down, budget.reach * found.below))
     upper = unscaled(found.expected + np.fmax(up, budget.reach * found.above))
     lower, upper = np.where(lowest > 0, lower, 0), np.where(highest < 1, upper.clip(max=1), 1)
-    return Band(*(np.where(is_flipped, 1 - a, b) for a, b in ((expected, expected), (upper, lower), (lower, upper))))
+    return Band(
+        *(np.where(is_flipped, 1 - a, b) for a, b in ((expected, expected), (upper, lower), (lower, upper)))
+    )
 
 
 class _Forecast(NamedTuple):
@@ -141,8 +147,16 @@ def _forecast(past: np.ndarray, weights: np.ndarray, seasons: np.ndarray) -> _Fo
     for other, misses in others:
         misses *= weights
         theirs = _spread(misses)
-        better = (theirs < bar) & (other == other) & (np.count_nonzero(misses == misses, axis=0) >= 2 * LEAST_FREEDOM)
-        expected, spread, errors = np.where(better, other, expected), np.where(better, theirs, spread), np.where(better, misses, errors)
+        better = (
+            (theirs < bar)
+            & (other == other)
+            & (np.count_nonzero(misses == misses, axis=0) >= 2 * LEAST_FREEDOM)
+        )
+        expected, spread, errors = (
+            np.where(better, other, expected),
+            np.where(better, theirs, spread),
+            np.where(better, misses, errors),
+        )
         bar = np.where(better, theirs, bar)
     # Whatever the forecast, a value like an earlier one is no fault.
     errors = np.vstack([errors, (past - expected) * weights / RETURN])

@@ -60,7 +60,9 @@ class Baseline:
     def role(self, name: str, holds: Holds, suggested: Role) -> Role:
         """What most batches suggested, so that neither a small batch nor a fault changes it."""
         place = self.names.index(name)
-        roles = self.records["role"][self.usable[:, place] & (self.records["holds"][:, place] == holds), place]
+        roles = self.records["role"][
+            self.usable[:, place] & (self.records["holds"][:, place] == holds), place
+        ]
         votes = Counter([*(ROLES[each] for each in roles.tolist()), suggested])
         del votes[Role.EMPTY]
         return votes.most_common(1)[0][0] if votes else Role.EMPTY
@@ -100,7 +102,10 @@ def baseline(
     chosen = sorted({*chosen, *_before_failures(log, ledgers, key, names), *older.times})
     chosen = [time for time in chosen if time >= start]
 
-    stored = [[batch.get(name, _NOTHING) for name in names] for batch in (log.batches.get(time, {}) for time in chosen)]
+    stored = [
+        [batch.get(name, _NOTHING) for name in names]
+        for batch in (log.batches.get(time, {}) for time in chosen)
+    ]
     shape = len(chosen), len(names)
     records = decoded(each.shape for batch in stored for each in batch).reshape(shape)
     exists = np.array([[each is not _NOTHING for each in batch] for batch in stored], bool).reshape(shape)
@@ -113,7 +118,9 @@ def baseline(
 
     moments = np.array(chosen, "datetime64[us]")
     if ledger.has_own_restarts:
-        exists &= moments[:, None] >= np.array([ledger.start(Shape(name).id, instant(key.time)) for name in names])
+        exists &= moments[:, None] >= np.array(
+            [ledger.start(Shape(name).id, instant(key.time)) for name in names]
+        )
     clock = np.append(moments, instant(key.time))
     if key.time.tzinfo is not UTC:
         clock = pd.DatetimeIndex(clock, tz=UTC).tz_convert(key.time.tzinfo).tz_localize(None).to_numpy()
@@ -130,13 +137,15 @@ def _window(times: list[int], now: int, spacing: float) -> list[int]:
     if not spacing < DAY / 4:
         return times[-WINDOW:]
     ages = (now - np.array(times[:-WINDOW])) / 1e6
-    off_the_hour = np.abs((ages + DAY / 2) % DAY - DAY / 2) + DAY * (ages > SUB_DAILY_WINDOW[0] / np.timedelta64(1, "s"))
+    off_the_hour = np.abs((ages + DAY / 2) % DAY - DAY / 2) + DAY * (
+        ages > SUB_DAILY_WINDOW[0] / np.timedelta64(1, "s")
+    )
     nearest = np.argsort(off_the_hour, kind="stable")[:WINDOW]
     return [times[each] for each in np.sort(nearest[off_the_hour[nearest] < DAY])] + times[-WINDOW:]
 
 
 def _before_failures(log: ShapeLog, ledgers: Ledgers, key: ResultKey, names: Sequence[str]) -> set[int]:
-    """For a column that has failed for long, the batches before that. A fault must not outlive its baseline."""
+    """For a column that has long failed, the batches before. A fault must not outlive its baseline."""
     now, decisions, found = microseconds(key.time), ledgers.decisions(key.tags_text), set()
 
     def is_out(time: int, name: str) -> bool:
@@ -148,10 +157,10 @@ def _before_failures(log: ShapeLog, ledgers: Ledgers, key: ResultKey, names: Seq
 
     recent = log.before(now)[-WINDOW:]
     for name in names:
-        if len(recent) == WINDOW and name in log.batches[recent[-1]] and is_out(recent[-1], name):
-            if sum(is_out(time, name) for time in recent) > WINDOW // 2:
-                log.read(None)
-                found.update([time for time in log.before(now) if not is_out(time, name)][-WINDOW:])
+        is_failing = len(recent) == WINDOW and name in log.batches[recent[-1]] and is_out(recent[-1], name)
+        if is_failing and sum(is_out(time, name) for time in recent) > WINDOW // 2:
+            log.read(None)
+            found.update([time for time in log.before(now) if not is_out(time, name)][-WINDOW:])
     return found
 
 

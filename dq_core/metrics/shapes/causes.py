@@ -13,11 +13,34 @@ from dq_core.metrics.shapes.series import NAMES
 _TELLING = (
     *("missing", "garbled", "placeholder", "markup", "padded", "blank", "infinite", "one value"),
     *("middle", "mean", "negative", "zero", "late", "early", "age", "lost", "high", "low", "top", "bottom"),
-    *("upper", "lower", "copies", "form", "new", "largest new", "largest rare", "commonest", "usual"),
+    *(
+        "upper",
+        "lower",
+        "repeats",
+        "copies",
+        "form",
+        "new",
+        "largest new",
+        "largest rare",
+        "commonest",
+        "usual",
+    ),
     *("variety", "link"),
 )
 _SHARED = (*_TELLING[:7], "negative", "zero", "late", "early")  # what one fault does to several columns
-_OF_REPEATS = ("copies", "new", "early", "age", "middle", "low", "lower", "bottom", "commonest", "variety")
+_OF_REPEATS = (
+    "copies",
+    "repeats",
+    "new",
+    "early",
+    "age",
+    "middle",
+    "low",
+    "lower",
+    "bottom",
+    "commonest",
+    "variety",
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +105,15 @@ def causes(failed: list[Failure], names: list[str], today: np.ndarray) -> list[l
     for own in sorted(by_column.values(), key=blame, reverse=True):
         lead = own[0]
         same = next((group for group in groups if _is_same_cause(group[0], lead)), None)
-        if lead.name == "link" and groups and (groups[0][0].name != "link" or today["partner"][lead.place] in [name_digest(names[each.place]) for group in groups for each in group]):
+        if (
+            lead.name == "link"
+            and groups
+            and (
+                groups[0][0].name != "link"
+                or today["partner"][lead.place]
+                in [name_digest(names[each.place]) for group in groups for each in group]
+            )
+        ):
             continue
         if same:
             same.append(lead)

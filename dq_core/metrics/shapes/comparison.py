@@ -9,8 +9,8 @@ import numpy as np
 
 from dq_core.metrics.analyzers.base import Analyzer
 from dq_core.metrics.analyzers.counts import Completeness
-from dq_core.metrics.analyzers.frequencies import Distinctness, Histogram
-from dq_core.metrics.analyzers.statistics import Freshness, Mean
+from dq_core.metrics.analyzers.frequencies import Histogram
+from dq_core.metrics.analyzers.statistics import Mean
 from dq_core.metrics.ledger import POINT
 from dq_core.metrics.results import Finding, Status, Verdict
 from dq_core.metrics.shapes import wording
@@ -53,7 +53,9 @@ class ShapeComparison:
         is_unknown = self._records["holds"] == Holds.UNKNOWN
         for name in ("holds", "measure"):
             self._records[name] = np.where(is_unknown, today[name], self._records[name])
-        self._usable = np.vstack([baseline.usable & ~baseline.is_holiday[:-1, None], np.ones(len(today), bool)])
+        self._usable = np.vstack(
+            [baseline.usable & ~baseline.is_holiday[:-1, None], np.ones(len(today), bool)]
+        )
         # Hours differ, so shorter batches are first watched for a day.
         span = (baseline.clock[-1] - baseline.clock[0]) / np.timedelta64(1, "s")
         looseness = HOLIDAY_LOOSENESS if baseline.is_holiday[-1] else 1
@@ -71,13 +73,21 @@ class ShapeComparison:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        found = [Finding((self._names[place],), kind, sentence) for place, (kind, sentence) in self._broken.items() if place not in self.accepted]
+        found = [
+            Finding((self._names[place],), kind, sentence)
+            for place, (kind, sentence) in self._broken.items()
+            if place not in self.accepted
+        ]
         open_failures = [each for each in self._failed if each.place not in self.accepted]
         for group in causes(open_failures, self._names, self.today):
             lead, columns = group[0], tuple(filter(None, (self._names[each.place] for each in group)))
             is_counted = lead.name in SHARES or (lead.facet >= 0 and lead.name != "new")
-            rows = round(abs(lead.value - lead.expected) * self.today["rows"][lead.place]) if is_counted else None
-            kind = lead.kind if columns else "duplicates" if lead.name == "copies" else "repeated"
+            rows = (
+                round(abs(lead.value - lead.expected) * self.today["rows"][lead.place])
+                if is_counted
+                else None
+            )
+            kind = lead.kind if columns else "duplicates" if lead.facet < 0 else "repeated"
             found.append(Finding(columns, kind, self._sentence(lead, list(columns)), rows))
         return found
 
@@ -89,17 +99,32 @@ class ShapeComparison:
             return []
         strict = judge(self._records, self._usable & ~np.vstack([lasted, lasted[:1] & False]), self._setting)
         places = set(strict.series.place[strict.excess > 1].tolist()) - {each.place for each in self._failed}
-        return [self._names[place] or "the share of repeated rows" for place in sorted(places) if lasted[-1, place]]
+        return [
+            self._names[place] or "the share of repeated rows"
+            for place in sorted(places)
+            if lasted[-1, place]
+        ]
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """Each column's completeness and mean, and for a column that failed, the series that show it."""
         series, found = self._judged.series, [self._verdict_of_break(place) for place in self._broken]
         failed = {each.index: each for each in self._failed}
-        named = [each for each in self._failed if self._metric(each.index)[0].__class__ is not Shape]
+        named = [
+            each
+            for each in self._failed
+            if each.name != "copies" and not isinstance(self._metric(each.index)[0], Shape)
+        ]
         shown = {each.place for each in named}
-        leads = [each for group in causes(self._failed, self._names, self.today) for each in group if each.place not in shown]
-        always = np.flatnonzero(series.named("missing", "mean", "age") & ~np.isin(series.place, list(self._broken)))
+        leads = [
+            each
+            for group in causes(self._failed, self._names, self.today)
+            for each in group
+            if each.place not in shown
+        ]
+        always = np.flatnonzero(
+            series.named("missing", "mean", "age") & ~np.isin(series.place, list(self._broken))
+        )
         chosen = dict.fromkeys([*always.tolist(), *(each.index for each in [*named, *leads])])
         return found + [self._verdict(index, failed.get(index)) for index in chosen]
 
@@ -109,11 +134,17 @@ class ShapeComparison:
             holds, before = self.today["holds"][place], self.baseline.latest.get(name)
             held = Holds.NO_COLUMN if before is None else before["holds"]
             if place in self.errors:
-                yield place, ("unreadable", f"{name} could not be measured. {self.errors[place].rstrip('.')}.")
+                yield (
+                    place,
+                    ("unreadable", f"{name} could not be measured. {self.errors[place].rstrip('.')}."),
+                )
             elif holds == Holds.NO_COLUMN != held:
                 yield place, ("dropped", f"The column {name} is gone.")
             elif holds != held and holds in wording.HOLDINGS and held in wording.HOLDINGS:
-                yield place, ("retyped", f"{name} holds {wording.HOLDINGS[holds]}; it held {wording.HOLDINGS[held]}.")
+                yield (
+                    place,
+                    ("retyped", f"{name} holds {wording.HOLDINGS[holds]}; it held {wording.HOLDINGS[held]}."),
+                )
 
     def _note(self) -> None:
         judged, today = self._judged, self.today
@@ -132,10 +163,14 @@ class ShapeComparison:
             return wording.of_rows(failure)
         record, partner = self.today[failure.place], ""
         if failure.name == "link":
-            digests = self.baseline.records["partner"][self.baseline.usable[:, failure.place], failure.place].tolist()
+            digests = self.baseline.records["partner"][
+                self.baseline.usable[:, failure.place], failure.place
+            ].tolist()
             usual = max(set(digests), key=digests.count)
             partner = next((name for name in self._names if name_digest(name) == usual), "")
-        return wording.of_columns(failure, columns, record["holds"], record["measure"], partner, columns[0] in self.redact)
+        return wording.of_columns(
+            failure, columns, record["holds"], record["measure"], partner, columns[0] in self.redact
+        )
 
     def _metric(self, index: int) -> tuple[Analyzer, str, bool]:
         """The analyzer and part that a series is known by, and whether those are its opposite share."""
@@ -163,12 +198,29 @@ class ShapeComparison:
         if failure:
             message = self._sentence(failure, [self._names[place]][: bool(self._names[place])])
         elif status == "not_evaluated":
-            message, numbers = f"{title} is not judged yet. Warming up, {min(points, WARM_UP - 1)} of {WARM_UP} points.", [np.nan] * 3
+            message, numbers = (
+                f"{title} is not judged yet. Warming up, {min(points, WARM_UP - 1)} of {WARM_UP} points.",
+                [np.nan] * 3,
+            )
         if NAMES[judged.series.code[index]] in SHARES or judged.series.facet[index] >= 0:
             numbers = np.clip(numbers, 0, 1).tolist()
         expected, lower, upper = (float(each) if np.isfinite(each) else None for each in numbers)
         earlier = partial(self._earlier, index, is_opposite)
-        found = Verdict(analyzer, "", part, title, self.time, status, float(value), expected, lower, upper, points, message, earlier=earlier)
+        found = Verdict(
+            analyzer,
+            "",
+            part,
+            title,
+            self.time,
+            status,
+            float(value),
+            expected,
+            lower,
+            upper,
+            points,
+            message,
+            earlier=earlier,
+        )
         if not failure and self._names[place] in self.new_levels:
             found = replace(found, change="new level")
         return self._reviewed(found, place)
@@ -178,7 +230,9 @@ class ShapeComparison:
         was_amount = kind == "retyped" and self.baseline.latest[name]["measure"] == Measure.AMOUNT
         analyzer = Mean(name) if was_amount else Completeness(name)
         points = int(self.baseline.usable[:, place].sum())
-        found = Verdict(analyzer, "", "", analyzer.title, self.time, "error", None, None, None, None, points, sentence)
+        found = Verdict(
+            analyzer, "", "", analyzer.title, self.time, "error", None, None, None, None, points, sentence
+        )
         return self._reviewed(found, place)
 
     def _reviewed(self, verdict: Verdict, place: int) -> Verdict:
@@ -186,7 +240,9 @@ class ShapeComparison:
             return verdict
         if verdict.passed:
             return replace(verdict, accepted=True)
-        return replace(verdict, status="ok", accepted=True, message=f"{verdict.message} A person has accepted it.")
+        return replace(
+            verdict, status="ok", accepted=True, message=f"{verdict.message} A person has accepted it."
+        )
 
     def _earlier(self, index: int, is_opposite: bool) -> np.ndarray:
         """For a chart. A tally's series has neither its failed points nor the bands that they had."""
@@ -196,10 +252,15 @@ class ShapeComparison:
         numbers[0] = series.values[:-1, index]
         if series.facet[index] < 0:
             numbers[0], numbers[1:] = own["values"][:, code], own["bands"][:, :, code].T
-            points["status"] = np.where(own["failed"][:, code], "anomaly", np.where(np.isnan(numbers[1]), "not_evaluated", "ok"))
+            points["status"] = np.where(
+                own["failed"][:, code], "anomaly", np.where(np.isnan(numbers[1]), "not_evaluated", "ok")
+            )
         numbers[~np.isfinite(numbers)] = np.nan
         if code < len(SHARES):
             numbers = numbers.clip(0, 1)
         numbers = 1 - numbers[[0, 1, 3, 2]] if is_opposite else numbers
-        points["time"], points["value"], points["expected"], points["lower"], points["upper"] = self.baseline.times, *numbers
+        points["time"], points["value"], points["expected"], points["lower"], points["upper"] = (
+            self.baseline.times,
+            *numbers,
+        )
         return points[~np.isnan(numbers[0])]

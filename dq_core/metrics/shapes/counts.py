@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from dq_core.engines.sql import NUMBERS, TIMES
-from dq_core.metrics.analyzers.base import ColumnAnalyzer
-from dq_core.metrics.plans import Plan, Sql
+from dq_core.metrics.analyzers.base import ColumnAnalyzer, ColumnsAnalyzer
+from dq_core.metrics.plans import Plan, Sql, ratio
 
 
 @dataclass(frozen=True)
@@ -36,3 +36,20 @@ class Shape(ColumnAnalyzer):
             return {name: value for name, value in zip(aggregates, found, strict=True) if value is not None}
 
         return Plan(list(aggregates.values()), finish)
+
+
+@dataclass(frozen=True)
+class RepeatedRows(ColumnsAnalyzer):
+    """The share of rows that repeat another, among those with a number in a range.
+
+    Copies have the same number, so a range holds both or neither, and a narrow one is quick to group.
+    """
+
+    within: tuple[str, float, float] | None = None
+
+    def plan(self, sql: Sql) -> Plan:
+        if self.within:
+            column, least, most = self.within
+            sql.where = f"{sql.number(column)} BETWEEN {least!r} AND {most!r}"
+        source = sql.tally([sql.column(name) for name in self.columns])
+        return Plan(["sum(n) - count(n)", "sum(n)"], ratio, source)

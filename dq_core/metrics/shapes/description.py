@@ -60,7 +60,9 @@ def value_keys(name: str, digests: np.ndarray) -> np.ndarray:
 class Description:
     """``records`` has a row for each batch, and a column for each of ``names``. The last is whole rows."""
 
-    def __init__(self, batches: Batches, roles: Mapping[str, Role], redact: Collection[str], named: Collection[str]) -> None:
+    def __init__(
+        self, batches: Batches, roles: Mapping[str, Role], redact: Collection[str], named: Collection[str]
+    ) -> None:
         """``named`` are the columns whose common values may be stored."""
         self._batches, self._roles = batches, roles
         self.names = [*roles, ROWS]
@@ -75,6 +77,11 @@ class Description:
                 self._counted(self.records[:, place], batches.counts[name])
             self._whole_rows(self.records[:, -1])
             self._links()
+            found, is_whole = self.records["values"], self.records["sampled"][:, -1] == batches.rows
+            found[:, -1, AT["repeats"]] = [
+                each.get("repeats", np.nan) for each in batches.counts.get(ROWS, [{}])
+            ]
+            found[is_whole, :, AT["repeats"]] = found[is_whole, :, AT["copies"]]
         for place in (place for place, name in enumerate(roles) if name in redact):
             hide(self.records[:, place])
 
@@ -86,7 +93,11 @@ class Description:
         return {key: known[key] for key in record["keys"][Facet.VALUE][is_common].tolist()}
 
     def _column(self, place: int, name: str, is_named: bool) -> None:
-        records, column, role = self.records[:, place], self._batches.sample[name].combine_chunks(), self._roles[name]
+        records, column, role = (
+            self.records[:, place],
+            self._batches.sample[name].combine_chunks(),
+            self._roles[name],
+        )
         records["holds"] = reading.holds(column.type)
         try:
             values = reading.read(name, column, role, self._batches.zone)
@@ -132,11 +143,15 @@ class Description:
         if values.measure != Measure.NOTHING:
             found[:, _QUANTILES] = tally.quantiles(sizes)
             records["is_whole"] = tally.share(sizes != np.rint(sizes)) == 0
-        records["keys"][:, Facet.VALUE], records["counts"][:, Facet.VALUE] = tally.commonest(keys[tally.codes])
+        records["keys"][:, Facet.VALUE], records["counts"][:, Facet.VALUE] = tally.commonest(
+            keys[tally.codes]
+        )
         found[:, AT["commonest"]] = (records["counts"][:, Facet.VALUE, 0] - 1.0) / (totals - 1)
         found[:, AT["copies"]] = 1 - tally.sum() / totals
         # One over the chance that two rows have the same value, which does not depend on their number.
-        found[:, AT["variety"]] = (totals * (totals - 1) + 2) / (tally.sum(tally.counts * (tally.counts - 1)) + 2)
+        found[:, AT["variety"]] = (totals * (totals - 1) + 2) / (
+            tally.sum(tally.counts * (tally.counts - 1)) + 2
+        )
         found[totals < 2, AT["commonest"]] = found[totals < 2, AT["variety"]] = np.nan
         for facet, facet_keys in values.keys.items():
             if facet == Facet.FORM:
@@ -157,7 +172,7 @@ class Description:
         found[:, AT["zero"]], found[:, AT["negative"]] = zero / present, negative / present
         found[:, AT["mean"]] = np.where(records["measure"] == Measure.AMOUNT, mean, np.nan)
         found[:, AT["age"]] = age
-        found[:, AT["copies"]] = np.where(np.isnan(distinct), found[:, AT["copies"]], 1 - distinct / present)
+        found[:, AT["repeats"]] = 1 - distinct / present
         records["holds"][present == 0] = Holds.NO_VALUES
 
     def _whole_rows(self, records: np.ndarray) -> None:
@@ -166,21 +181,30 @@ class Description:
         if not self._digests[0].any():
             return
         for facet, digests in zip((Facet.VALUE, Facet.PATTERN), self._digests, strict=True):
-            distinct = np.unique(batch.astype(np.uint64) << np.uint64(46) | scrambled(digests) >> np.uint64(18))
+            distinct = np.unique(
+                batch.astype(np.uint64) << np.uint64(46) | scrambled(digests) >> np.uint64(18)
+            )
             owner = (distinct >> np.uint64(46)).astype(np.int64)
             kept = commonest(owner, distinct.astype(np.uint32), np.ones_like(owner), batches)
             records["keys"][:, facet], records["counts"][:, facet] = kept
             if facet == Facet.VALUE:
-                records["values"][:, AT["copies"]] = 1 - np.bincount(owner, minlength=batches) / records["sampled"]
+                records["values"][:, AT["copies"]] = (
+                    1 - np.bincount(owner, minlength=batches) / records["sampled"]
+                )
 
         # Two samples of one batch differ, so a batch that was sampled is known by its exact numbers.
         digest = np.zeros(batches, np.uint64)
         np.add.at(digest, batch, scrambled(self._digests[1]))
         exact = self.records["values"][:, :-1][..., [AT["missing"], AT["zero"], AT["mean"]]]
-        is_sampled, has_amounts = records["sampled"] < records["rows"], np.isfinite(exact[..., -1]).any(axis=1)
+        is_sampled, has_amounts = (
+            records["sampled"] < records["rows"],
+            np.isfinite(exact[..., -1]).any(axis=1),
+        )
         exact = np.nan_to_num(exact).astype(np.float32).view(np.uint32).sum(axis=(1, 2), dtype=np.uint64)
         digest = np.where(is_sampled & has_amounts, scrambled(records["rows"]) + exact, digest)
-        records["keys"][:, Facet.LENGTH] = scrambled(digest[:, None] + np.arange(KEPT, dtype=np.uint64)) >> _HIGH
+        records["keys"][:, Facet.LENGTH] = (
+            scrambled(digest[:, None] + np.arange(KEPT, dtype=np.uint64)) >> _HIGH
+        )
         is_telling = records["counts"][:, Facet.PATTERN, LEAST_TO_REPEAT - 1]
         records["counts"][:, Facet.LENGTH] = is_telling[:, None] * (np.arange(KEPT) < LEAST_TO_REPEAT)
         records["keys"] = (records["keys"] & _ROW_BITS) * (records["counts"] > 0)
@@ -189,17 +213,23 @@ class Description:
         if len(self._ranks) < 2:
             return
         # Chosen and ordered by their digests, so that the order in which an engine gives rows plays no part.
-        packed = self._batches.batch.astype(np.uint64) << np.uint64(46) | scrambled(self._digests[0]) >> np.uint64(18)
+        packed = self._batches.batch.astype(np.uint64) << np.uint64(46) | scrambled(
+            self._digests[0]
+        ) >> np.uint64(18)
         order = packed.argsort()
         order = order[np.r_[True, np.diff(packed[order]) != 0]]
         batch = self._batches.batch[order]
         order = order[np.arange(len(batch)) - batch.searchsorted(batch) < LINKED_ROWS]
         places = list(self._ranks)
-        is_ordered = np.isin(self.records["measure"][0, places], (Measure.AMOUNT, Measure.OFFSET, Measure.DIGITS))
+        is_ordered = np.isin(
+            self.records["measure"][0, places], (Measure.AMOUNT, Measure.OFFSET, Measure.DIGITS)
+        )
         ranks = np.array([each[order] for each in self._ranks.values()])
         links, partners = strongest_links(self._batches.batch[order], ranks, is_ordered, len(self.records))
         self.records["values"][:, places, AT["link"]] = links
-        self.records["partner"][:, places] = np.array([name_digest(self.names[each]) for each in places])[partners]
+        self.records["partner"][:, places] = np.array([name_digest(self.names[each]) for each in places])[
+            partners
+        ]
 
 
 def hide(records: np.ndarray) -> None:

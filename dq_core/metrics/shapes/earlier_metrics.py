@@ -29,26 +29,42 @@ WHOLE = ("", "")
 class EarlierMetrics:
     """Those from before the first shape, while the window is not yet full of shapes."""
 
-    def __init__(self, ledger: Ledger, key: ResultKey, shaped: Sequence[int], watches: Callable[[str], bool]) -> None:
+    def __init__(
+        self, ledger: Ledger, key: ResultKey, shaped: Sequence[int], watches: Callable[[str], bool]
+    ) -> None:
         self._sizes = ledger.tracks[Size().id]
         self._stop = np.datetime64(shaped[0], "us") if shaped else instant(key.time)
         self._tracks: list[tuple[str, str, Track]] = []
         for name, track in ledger.tracks.items() if len(shaped) < WINDOW else ():
             if name.startswith(_PREFIXES) and len(track.times) and track.times[0] < self._stop:
                 analyzer = analyzer_from_id(name)
-                if len(analyzer.inputs) == 1 and watches(analyzer.inputs[0]) and not (analyzer.where or analyzer.group_by):
+                if (
+                    len(analyzer.inputs) == 1
+                    and watches(analyzer.inputs[0])
+                    and not (analyzer.where or analyzer.group_by)
+                ):
                     self._tracks.append((analyzer.inputs[0], _CONTINUED[type(analyzer)], track))
-        times = np.unique([time for *_, track in self._tracks for time in track.times[track.times < self._stop][-WINDOW:]])
+        times = np.unique(
+            [time for *_, track in self._tracks for time in track.times[track.times < self._stop][-WINDOW:]]
+        )
         self.times: list[int] = times.astype(np.int64).tolist()[len(shaped) - WINDOW :]
         self.spacing = float(np.median(np.diff(self.times))) / 1e6 if len(self.times) > 1 else np.nan
         self.watched = [
             column
             for column, statistic, track in self._tracks
             if statistic == "missing" and (last := track.before(WHOLE, self._stop)[-1:])["suggested"].any()
-            if last["time"][0].astype(np.int64) == self.times[-1] and not last["accepted"][last["status"] == "error"].any()
+            if last["time"][0].astype(np.int64) == self.times[-1]
+            and not last["accepted"][last["status"] == "error"].any()
         ]
 
-    def fill(self, times: np.ndarray, names: Sequence[str], records: np.ndarray, exists: np.ndarray, feedback: np.ndarray) -> None:
+    def fill(
+        self,
+        times: np.ndarray,
+        names: Sequence[str],
+        records: np.ndarray,
+        exists: np.ndarray,
+        feedback: np.ndarray,
+    ) -> None:
         """Put them in the empty records of their times. What a column held, they do not say."""
 
         def rows_of(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,10 +87,15 @@ class EarlierMetrics:
                 exists[rows, place], own["holds"][rows] = True, np.maximum(own["holds"][rows], Holds.UNKNOWN)
                 own["sampled"][rows] = own["rows"][rows].clip(max=SAMPLED_ROWS)
                 own["state"][rows[points["status"] == "anomaly"]] = State.CHANGED
-                feedback[rows[points["accepted"]], place], feedback[rows[points["excluded"]], place] = "accept", "exclude"
+                feedback[rows[points["accepted"]], place], feedback[rows[points["excluded"]], place] = (
+                    "accept",
+                    "exclude",
+                )
                 if statistic:
                     is_opposite = statistic in ("missing", "copies")
-                    own["values"][rows, AT[statistic]] = 1 - points["value"] if is_opposite else points["value"]
+                    own["values"][rows, AT[statistic]] = (
+                        1 - points["value"] if is_opposite else points["value"]
+                    )
                 elif (label := part.removeprefix(_RATIO)) != "NullValue":
                     _tally(own, rows, column, label, points["value"])
 

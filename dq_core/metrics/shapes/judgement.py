@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_core.metrics.shapes import materiality
-from dq_core.metrics.shapes.links import LINKED_ROWS
 from dq_core.metrics.shapes.bands import Band, Budget, level_band, quantile, share_band
-from dq_core.metrics.shapes.record import AT, LEVELS, Facet, Holds, Measure
-from dq_core.metrics.shapes.series import CODE, TALLIED, Series, series_of
+from dq_core.metrics.shapes.links import LINKED_ROWS
+from dq_core.metrics.shapes.record import LEVELS, Measure
+from dq_core.metrics.shapes.series import TALLIED, Series, series_of
 
 WARM_UP = 7  # batches
 GROSS = 3  # a factor
@@ -48,7 +48,7 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
     """Both have a row for each batch, today's last, and a column for each of the table's."""
     series = series_of(records, usable)
     is_rows = series.place == records.shape[1] - 1
-    series = series[~is_rows | series.named("copies", "new")]
+    series = series[~is_rows | series.named("copies", "repeats", "new")]
     past, today = series.values[:-1], series.values[-1]
     points = np.count_nonzero(past == past, axis=0)
     varies = np.fmax.reduce(past, initial=-np.inf) > np.fmin.reduce(past, initial=np.inf)
@@ -61,7 +61,9 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
                 whole[chosen] = part
 
     change = today - band.expected
-    excess = np.nan_to_num(change / (np.where(change > 0, band.upper, band.lower) - band.expected), posinf=1e9)
+    excess = np.nan_to_num(
+        change / (np.where(change > 0, band.upper, band.lower) - band.expected), posinf=1e9
+    )
     # A few large values move a mean. It counts where the middle agrees, or has no past yet.
     is_middle, middles = series.named("middle") & (points >= WARM_UP), np.full(records.shape[1], np.inf)
     middles[series.place[is_middle]] = excess[is_middle]
@@ -69,7 +71,11 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
 
     is_gross = _is_gross(series, band.expected, is_level, records["measure"][-1, series.place])
     batches = usable[:-1].sum(axis=0)[series.place]
-    is_judged = (batches >= WARM_UP) & (points >= np.where(series.named(*TALLIED, "late"), WARM_UP - 2, WARM_UP)) & setting.is_settled
+    is_judged = (
+        (batches >= WARM_UP)
+        & (points >= np.where(series.named(*TALLIED, "late"), WARM_UP - 2, WARM_UP))
+        & setting.is_settled
+    )
     is_blatant = series.named("missing") & (today == 1) | series.named("middle", "mean") & (excess > GROSS)
     excess[~(is_judged | (is_blatant & is_gross & (points >= 3)))] = 0
     return Judged(series, band, points, excess, is_gross, is_judged)
@@ -80,18 +86,24 @@ def _is_gross(series: Series, expected: np.ndarray, is_level: np.ndarray, measur
 
     def apart(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         # A little under the factor, which noise would otherwise hide every other day.
-        return (one * other < 0) | (np.maximum(abs(one), abs(other)) > 0.9 * GROSS * np.minimum(abs(one), abs(other)))
+        return (one * other < 0) | (
+            np.maximum(abs(one), abs(other)) > 0.9 * GROSS * np.minimum(abs(one), abs(other))
+        )
 
     is_late = is_level & (measure == Measure.OFFSET)  # a feed that stands still is never normal
     return apart(today, expected) | (~is_level & apart(1 - today, 1 - expected)) | is_late
 
 
-def _shares(series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget) -> Band:
+def _shares(
+    series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget
+) -> Band:
     band = share_band(series.values[:-1], series.sizes, setting.seasons, budget)
     return _widened(band, materiality.of_shares(series, band.expected, records), setting)
 
 
-def _levels(series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget) -> Band:
+def _levels(
+    series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget
+) -> Band:
     """On the scale of asinh(value / unit): a logarithm far from zero, and plain near it."""
     past, rows, extent = series.values[:-1], series.sizes[-1], materiality.Extent(series, records, usable)
     typical, least = quantile(past), np.fmin.reduce(past)
@@ -108,11 +120,17 @@ def _levels(series: Series, records: np.ndarray, usable: np.ndarray, setting: Se
     scaled = level_band(np.arcsinh(past / unit), series.sizes, setting.seasons, noise, budget)
     expected, lower, upper = (unit * np.sinh(each.clip(-700, 700)) for each in scaled)
     # Degrees have no true zero, so a fall towards zero is no larger than a rise, unless it is gross.
-    plain = np.maximum(expected * (1 - (scaled.expected - scaled.lower)), np.minimum(lower, expected / (GROSS + 1)))
+    plain = np.maximum(
+        expected * (1 - (scaled.expected - scaled.lower)), np.minimum(lower, expected / (GROSS + 1))
+    )
     band = Band(expected, np.where(is_positive & ~is_variety, plain, lower), upper)
     return _widened(band, materiality.of_levels(series, expected, records, extent, setting.spacing), setting)
 
 
 def _widened(band: Band, changes: materiality.Changes, setting: Setting) -> Band:
     fall, rise = (each / setting.sensitivity for each in changes)
-    return Band(band.expected, np.minimum(band.lower, band.expected - fall), np.maximum(band.upper, band.expected + rise))
+    return Band(
+        band.expected,
+        np.minimum(band.lower, band.expected - fall),
+        np.maximum(band.upper, band.expected + rise),
+    )

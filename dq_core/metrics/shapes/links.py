@@ -11,7 +11,9 @@ LINKED_COLUMNS = 40
 _FEW_ROWS = 3  # a column that differs in so few shows no link
 
 
-def strongest_links(batch: np.ndarray, ranks: np.ndarray, is_ordered: np.ndarray, batches: int) -> tuple[np.ndarray, np.ndarray]:
+def strongest_links(
+    batch: np.ndarray, ranks: np.ndarray, is_ordered: np.ndarray, batches: int
+) -> tuple[np.ndarray, np.ndarray]:
     """For each batch and column, its strongest link from 0 to 1, and the other column.
 
     Args:

@@ -38,7 +38,9 @@ def listed(rows: pd.DataFrame) -> pd.DataFrame:
         return rows[~is_shape]
     failed = shapes[shapes["status"] == "anomaly"].assign(value=np.nan, has_value=False)
     metrics = [each for name, own in shapes.groupby("instance") if name for each in _metrics(str(name), own)]
-    found = pd.concat([each for each in (rows[~is_shape], failed, *metrics) if len(each)] or [failed], ignore_index=True)
+    found = pd.concat(
+        [each for each in (rows[~is_shape], failed, *metrics) if len(each)] or [failed], ignore_index=True
+    )
     return found.drop_duplicates(["dataset_date", "tags", "analyzer", "group", "part"])
 
 
@@ -46,7 +48,11 @@ def _metrics(column: str, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
     records = decoded(rows["shape"])
 
     def labelled(analyzer: Analyzer, part: str = "", **given: Any) -> dict[str, Any]:
-        names = {"analyzer": analyzer.id, "name": analyzer.stored_name(part), "metric": analyzer.part_title(part)}
+        names = {
+            "analyzer": analyzer.id,
+            "name": analyzer.stored_name(part),
+            "metric": analyzer.part_title(part),
+        }
         return names | {"part": part, "entity": "Column"} | given
 
     for statistic in ("missing", "mean", "age"):
@@ -56,14 +62,23 @@ def _metrics(column: str, rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
         value, expected, lower, upper = 1 - numbers[[0, 1, 3, 2]].clip(0, 1) if is_opposite else numbers
         failed = records["failed"][:, at] > 0
         status = np.where(failed, "anomaly", np.where(np.isnan(expected), "not_evaluated", "ok"))
-        found = labelled(analyzer(column), value=value, expected=expected, lower=lower, upper=upper, status=status)
+        found = labelled(
+            analyzer(column), value=value, expected=expected, lower=lower, upper=upper, status=status
+        )
         yield rows.assign(**found, message=rows["message"].where(failed))[~np.isnan(value)]
 
     shares = [
-        labelled(Histogram(column), f"Histogram.ratio.{labels[key]}", value=count / record["sampled"] * (1 - record["values"][AT["missing"]]), row=row)
+        labelled(
+            Histogram(column),
+            f"Histogram.ratio.{labels[key]}",
+            value=count / record["sampled"] * (1 - record["values"][AT["missing"]]),
+            row=row,
+        )
         for row, (record, labels) in enumerate(zip(records, map(labels_of, rows["shape"]), strict=True))
         if labels
-        for key, count in zip(record["keys"][Facet.VALUE].tolist(), record["counts"][Facet.VALUE].tolist(), strict=True)
+        for key, count in zip(
+            record["keys"][Facet.VALUE].tolist(), record["counts"][Facet.VALUE].tolist(), strict=True
+        )
         if key in labels
     ]
     if shares:

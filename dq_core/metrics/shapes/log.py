@@ -74,4 +74,8 @@ class ShapeLog:
 
     def feedback(self, time: int, name: str, checksum: float) -> str:
         stored = self.batches.get(time, {}).get(name)
-        return stored.feedback if stored and stored.feedback and records.same_value(stored.checksum, checksum) else ""
+        return (
+            stored.feedback
+            if stored and stored.feedback and records.same_value(stored.checksum, checksum)
+            else ""
+        )

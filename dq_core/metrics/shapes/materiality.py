@@ -26,7 +26,7 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     past, today, facet = series.values[:-1], records[-1], series.facet
     measure, is_rows = today["measure"][series.place], series.place == len(today) - 1
     is_odd = series.named("new", "largest new", "largest rare")
-    is_mix = is_odd | series.named("usual", "commonest", "copies")
+    is_mix = is_odd | series.named("usual", "commonest", "copies", "repeats")
     fall = np.minimum(np.where(is_mix, MIX_POINTS, DEFECT_POINTS), 0.9 * np.minimum(expected, 1 - expected))
 
     def by_column(name: str, numbers: np.ndarray) -> np.ndarray:
@@ -35,7 +35,11 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
         return found[series.place]
 
     # A new value brings its length, pattern and characters with it.
-    fall = np.where((facet > Facet.VALUE) & ~is_rows, np.fmax(fall, 1.5 * by_column("largest new", quantile(past, 0.8))), fall)
+    fall = np.where(
+        (facet > Facet.VALUE) & ~is_rows,
+        np.fmax(fall, 1.5 * by_column("largest new", quantile(past, 0.8))),
+        fall,
+    )
     rise = fall.copy()
     is_open = (by_column("new", np.fmax.reduce(past)) > 0) | (measure == Measure.AMOUNT)
     is_free = (facet == Facet.VALUE) | ((facet != Facet.FORM) & ~_is_uniform(series, expected))
@@ -44,8 +48,13 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     is_day_part = (today["holds"][series.place] == Holds.TIMES) & (facet == Facet.PATTERN) & ~is_odd
     fall[is_day_part] = rise[is_day_part] = DAY_PART_POINTS
 
-    rise[series.named("early", "late", "copies") & (expected > KEEPS_TO)] = np.inf
+    rise[series.named("early", "late", "copies", "repeats") & (expected > KEEPS_TO)] = np.inf
     rise[series.named("new") & is_rows] = np.inf
+    # A counter within a text gains a digit now and then, and so do the names of files.
+    lengths = records["values"][:, series.place, AT["high"]]
+    grown = lengths[-1] - quantile(lengths[:-1])
+    is_longer = (facet == Facet.LENGTH) & (by_column("new", expected) > 0.5) & (grown > 0) & (grown <= 1)
+    fall[is_longer] = rise[is_longer] = np.inf
     is_key = (facet == Facet.VALUE) & (expected > 1 - KEEPS_TO) & (measure != Measure.AMOUNT)
     is_key &= ~(today["values"][series.place, AT["copies"]] > KEEPS_TO)
     falls = series.named("missing", "zero", "negative", "blank", "padded", "placeholder", "usual")
@@ -56,9 +65,9 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
 def _is_uniform(series: Series, expected: np.ndarray) -> np.ndarray:
     """Whether nearly all rows have one key of the series' tally, as codes of one width do."""
     tally = series.place * len(Facet) + series.facet
-    return np.isin(tally, tally[series.named("usual") & (expected > 0.9) & (series.facet > Facet.VALUE)]) & ~np.isin(
-        series.place, series.place[series.named("commonest") & (expected > 0.5)]
-    )
+    return np.isin(
+        tally, tally[series.named("usual") & (expected > 0.9) & (series.facet > Facet.VALUE)]
+    ) & ~np.isin(series.place, series.place[series.named("commonest") & (expected > 0.5)])
 
 
 class Extent:
@@ -77,16 +86,22 @@ class Extent:
         self.step = ((records["is_whole"][:-1] > 0) | ~alike).all(axis=0)[series.place] * 1.0
 
 
-def of_levels(series: Series, expected: np.ndarray, records: np.ndarray, extent: Extent, spacing: float) -> Changes:
+def of_levels(
+    series: Series, expected: np.ndarray, records: np.ndarray, extent: Extent, spacing: float
+) -> Changes:
     measure, size = records["measure"][-1, series.place], np.abs(expected)
     deviation, step, typical = extent.deviation, extent.step, extent.typical
     is_centre = series.named("middle", "mean")
-    change = np.maximum(np.minimum(0.25 * deviation, 0.05 * np.maximum(size, deviation)), 0.01 * size * (deviation == 0))
+    change = np.maximum(
+        np.minimum(0.25 * deviation, 0.05 * np.maximum(size, deviation)), 0.01 * size * (deviation == 0)
+    )
     change = np.where(is_centre, np.maximum(change, 0.75 * step), np.maximum(deviation, 2.01 * step))
     change = np.where(measure == Measure.LENGTH, np.maximum(change, size / 4), change)
     change = np.where(measure == Measure.DIGITS, 1.01, change)  # a counter gains a digit now and then
     change = np.where(measure == Measure.OFFSET, np.fmax(change, 0.75 * spacing), change)
-    change = np.maximum(change, size * np.where(records["is_coarse"].any(axis=0)[series.place], 2.5 * STEP, 1e-6))
+    change = np.maximum(
+        change, size * np.where(records["is_coarse"].any(axis=0)[series.place], 2.5 * STEP, 1e-6)
+    )
     fall, rise = change.copy(), change.copy()
 
     # A quantile jumps across a gap between values, so it must pass its neighbours' usual places.
@@ -100,7 +115,10 @@ def of_levels(series: Series, expected: np.ndarray, records: np.ndarray, extent:
         ("top", -np.inf, extent.most + 2 * width),
     ):
         chosen = series.named(name)
-        fall[chosen], rise[chosen] = np.fmax(fall, expected - below)[chosen], np.fmax(rise, above - expected)[chosen]
+        fall[chosen], rise[chosen] = (
+            np.fmax(fall, expected - below)[chosen],
+            np.fmax(rise, above - expected)[chosen],
+        )
     is_length = (measure == Measure.LENGTH) & ~is_centre
     fall[is_length | series.named("age")] = np.inf
     rise[is_length] = np.maximum(rise, 2 * extent.most)[is_length]
@@ -111,6 +129,8 @@ def of_levels(series: Series, expected: np.ndarray, records: np.ndarray, extent:
     # Where hardly any two rows meet, the variety is a guess.
     fall[is_variety] = np.where(expected < 2 * series.sizes[-1], expected * 2 / 3, np.inf)[is_variety]
     rise[is_link | is_variety] = np.inf
-    is_mute = (is_flat & ~is_link & ~is_variety) | (series.sizes[-1] < LEAST_ROWS) & ~is_centre & ~series.named("age")
+    is_mute = (is_flat & ~is_link & ~is_variety) | (
+        series.sizes[-1] < LEAST_ROWS
+    ) & ~is_centre & ~series.named("age")
     fall[is_mute] = rise[is_mute] = np.inf
     return fall, rise

@@ -25,7 +25,8 @@ SHARES = (
     "markup",
     "early",  # times before the batch's own
     "late",  # times after the batch's end
-    "copies",  # values that another row has already
+    "copies",  # values that another row of the sample has already
+    "repeats",  # the same among all rows, where that is known
     "commonest",
 )
 QUANTILES = ("bottom", "low", "lower", "middle", "upper", "high", "top")

@@ -1,7 +1,6 @@
 """The result of the suggested checks on one batch."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 from dq_core.columns.wording import listed
@@ -9,7 +8,6 @@ from dq_core.metrics.checks import SuggestedChecks
 from dq_core.metrics.measurement import Metric
 from dq_core.metrics.results import CheckResult, Finding, Verdict
 from dq_core.metrics.shapes.comparison import ShapeComparison
-from dq_core.metrics.shapes.counts import Shape
 
 _TOLD = 3  # causes in a message
 
@@ -17,7 +15,12 @@ _TOLD = 3  # causes in a message
 class SuggestedResult(CheckResult):
     """Judges and words only when asked, as a filled history has thousands of these."""
 
-    def __init__(self, check: SuggestedChecks, size: Callable[[], Verdict], shapes: Callable[[], ShapeComparison | None]) -> None:
+    def __init__(
+        self,
+        check: SuggestedChecks,
+        size: Callable[[], Verdict],
+        shapes: Callable[[], ShapeComparison | None],
+    ) -> None:
         vars(self).update(check=check, _judge_size=size, _judge_shapes=shapes)
 
     @cached_property
@@ -44,7 +47,9 @@ class SuggestedResult(CheckResult):
 
     @property
     def judged(self) -> bool:
-        return self.size.status != "not_evaluated" or bool(self.shapes and (self.shapes.statistics or self.causes))
+        return self.size.status != "not_evaluated" or bool(
+            self.shapes and (self.shapes.statistics or self.causes)
+        )
 
     @cached_property
     def causes(self) -> tuple[Finding, ...]:  # type: ignore[override]
@@ -68,9 +73,17 @@ class SuggestedResult(CheckResult):
             sentences = ["No metric is judged yet.", self.size.message]
         elif not sentences:
             count = (self.size.status != "not_evaluated") + (self.shapes.statistics if self.shapes else 0)
-            accepted = [each.message for each in self.verdicts if each.accepted and each.message.endswith("accepted it.")]
-            sentences = accepted[:_TOLD] or [f"All {count:,} metrics are as expected." if count > 1 else self.size.message]
-        levels = ["the size"] * (self.size.change == "new level") + (self.shapes.new_levels if self.shapes else [])
+            accepted = [
+                each.message
+                for each in self.verdicts
+                if each.accepted and each.message.endswith("accepted it.")
+            ]
+            sentences = accepted[:_TOLD] or [
+                f"All {count:,} metrics are as expected." if count > 1 else self.size.message
+            ]
+        levels = ["the size"] * (self.size.change == "new level") + (
+            self.shapes.new_levels if self.shapes else []
+        )
         if levels:
             sentences.append(f"A change in {listed(levels[:5])} has lasted, and is now taken as a new level.")
         return " ".join(sentences)

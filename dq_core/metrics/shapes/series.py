@@ -41,7 +41,9 @@ class Series:
         return Series(*(getattr(self, each.name)[..., chosen] for each in fields(self)))
 
     def __add__(self, other: "Series") -> "Series":
-        return Series(*(np.hstack([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self)))
+        return Series(
+            *(np.hstack([getattr(self, each.name), getattr(other, each.name)]) for each in fields(self))
+        )
 
     def named(self, *names: str) -> np.ndarray:
         chosen = np.zeros(len(NAMES), bool)
@@ -57,11 +59,17 @@ def series_of(records: np.ndarray, usable: np.ndarray) -> Series:
 
 
 def _statistics(records: np.ndarray, usable: np.ndarray, alike: np.ndarray) -> Series:
-    place, code = np.nonzero(np.isfinite(records["values"][-1]))
+    is_known = np.isfinite(records["values"][-1])
+    is_known[:, AT["repeats"]] &= (
+        records["sampled"][-1, -1] < records["rows"][-1, -1]
+    )  # else they are the copies
+    place, code = np.nonzero(is_known)
     rows, sampled = records["rows"], records["sampled"].astype(float)
     values, known = records["values"][:, place, code], alike[:, place]
     present = rows * (1 - records["values"][..., AT["missing"]])
-    sizes = np.where(np.isin(code, [AT["zero"], AT["negative"], AT["mean"]]), present[:, place], sampled[:, place])
+    sizes = np.where(
+        np.isin(code, [AT["zero"], AT["negative"], AT["mean"]]), present[:, place], sampled[:, place]
+    )
     is_missing, is_copies = code == AT["missing"], code == AT["copies"]
     sizes[:, is_missing] = rows[:, place[is_missing]]
     known[:, is_missing] = (usable & (records["holds"] != Holds.NO_COLUMN))[:, place[is_missing]]
@@ -118,7 +126,9 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
     return found
 
 
-def _series(name: str, counts: np.ndarray, sizes: np.ndarray, known: np.ndarray, tally: np.ndarray, keys: np.ndarray) -> Series:
+def _series(
+    name: str, counts: np.ndarray, sizes: np.ndarray, known: np.ndarray, tally: np.ndarray, keys: np.ndarray
+) -> Series:
     values = np.where(known[:, tally], counts / sizes, np.nan)
     place, facet = np.divmod(tally, len(Facet))
     return Series(values, sizes, place, np.full(len(tally), CODE[name]), facet, keys & 0xFFFFFFFF)

@@ -7,13 +7,15 @@ from dq_core.metrics.shapes.record import KEPT
 _MOST = (1 << 14) - 1  # rows in a batch's sample
 _MIDDLE = np.linspace(0.25, 0.75, 15)
 # The shares of rows beyond the bottom, low and lower quantiles. Two odd rows move none of them.
-_TAILS, _ODD_ROWS = np.array([0.001, 0.025, 0.1]), 2
+_TAILS, _ODD_ROWS = np.array([0, 0.025, 0.1]), 2
 
 
 class Tally:
     """An entry for each batch and value that occur together, in the order of the batch, then the code."""
 
-    def __init__(self, batch: np.ndarray, codes: np.ndarray, batches: int, weights: np.ndarray | None = None) -> None:
+    def __init__(
+        self, batch: np.ndarray, codes: np.ndarray, batches: int, weights: np.ndarray | None = None
+    ) -> None:
         width = int(codes.max(initial=0)) + 1
         cells = batch * width + codes
         if batches * width <= 4 * len(cells):
@@ -69,8 +71,10 @@ class Tally:
         return tally.commonest(tally.codes)
 
 
-def commonest(batch: np.ndarray, keys: np.ndarray, counts: np.ndarray, batches: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each batch's commonest keys and their counts. Ties go to the least key, so that batches keep the same."""
+def commonest(
+    batch: np.ndarray, keys: np.ndarray, counts: np.ndarray, batches: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each batch's commonest keys and their counts. Ties go to the least key, in every batch alike."""
     packed = ((batch << 14 | _MOST - counts).astype(np.uint64) << np.uint64(32)) | keys.astype(np.uint64)
     packed.sort()
     starts = packed.searchsorted(np.arange(batches, dtype=np.uint64) << np.uint64(46))

@@ -22,7 +22,12 @@ CHARACTERS = (
     *(f"the character {each}" for each in string.punctuation),
 )
 # A text's form has a bit for each kind of character that is anywhere in it. These follow.
-TEXT_FORMS = (*(f"contain {each}" for each in CHARACTERS), "start with a small letter", "end in punctuation")
+TEXT_FORMS = (
+    *(f"contain {each}" for each in CHARACTERS),
+    "start with a small letter",
+    "end in punctuation",
+    "start with a small letter and then a capital",
+)
 NUMBER_FORMS = (
     *("are multiples of ten", "are whole numbers", "have one decimal", "have two decimals"),
     "have three or more decimals",
@@ -30,8 +35,10 @@ NUMBER_FORMS = (
 TIME_FORMS = ("are at midnight", "are on the hour", "are on the minute", "have seconds")
 
 _PLACEHOLDERS = pa.array(
-    "null nil none nan na n/a #n/a nat undefined \\n - -- ? #value! #ref! #div/0! #name? <na> (null)".split()
-    + ["[object object]"],
+    [
+        *("null", "(null)", "nil", "none", "nan", "na", "n/a", "<na>", "nat", "undefined", "[object object]"),
+        *("\\n", "-", "--", "?", "#n/a", "#value!", "#ref!", "#div/0!", "#name?"),
+    ],
     pa.large_string(),
 )
 # The replacement character, and UTF-8 that was read as Latin-1 or Windows-1252.
@@ -170,9 +177,11 @@ class _Bytes:
         bits = np.uint64(1) << kinds
         bits[self.ends], kinds[self.ends] = 0, 255
         forms = np.bitwise_or.reduceat(bits, self.starts)
-        forms |= (kinds[self.starts] == 1).astype(np.uint64) << np.uint64(len(CHARACTERS))
+        is_small = kinds[self.starts] == 1
         is_closed = (kinds[self.ends - 1] > 6) & (self.lengths > 0)
-        forms |= is_closed.astype(np.uint64) << np.uint64(len(CHARACTERS) + 1)
+        is_swapped = is_small & (kinds[np.minimum(self.starts + 1, self.ends)] == 0)
+        for bit, holds_for in enumerate((is_small, is_closed, is_swapped), len(CHARACTERS)):
+            forms |= holds_for.astype(np.uint64) << np.uint64(bit)
 
         runs = np.flatnonzero(np.r_[True, kinds[1:] != kinds[:-1]] | (kinds == 255))
         first, last = runs.searchsorted(self.starts), runs.searchsorted(self.ends)

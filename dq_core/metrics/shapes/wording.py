@@ -26,13 +26,21 @@ _STATES = {
     "early": "is from before the batch's period",
     "late": "is from after the batch's period",
     "copies": "repeats another row's value",
+    "repeats": "repeats another row's value",
 }
-_ENDS = {"bottom": "lowest few", "low": "lowest", "lower": "lower", "upper": "higher", "high": "highest", "top": "highest few"}
+_ENDS = {
+    "bottom": "lowest few",
+    "low": "lowest",
+    "lower": "lower",
+    "upper": "higher",
+    "high": "highest",
+    "top": "highest few",
+}
 _UNITS = (("years", 365.25 * 86_400), ("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 def of_rows(failure: Failure) -> str:
-    if failure.name == "copies":
+    if failure.facet < 0:
         return f"{percent(failure.value)} of the rows are copies of other rows; {_usually(failure)}."
     apart = "" if failure.facet == Facet.VALUE else ", apart from their keys and times"
     if failure.facet == Facet.LENGTH:
@@ -41,8 +49,12 @@ def of_rows(failure: Failure) -> str:
     return f"About {percent(1 - failure.value)} of the rows were in an earlier batch{apart}; {before}."
 
 
-def of_columns(failure: Failure, names: list[str], holds: int, measure: int, partner: str, is_hidden: bool) -> str:
-    column = listed(names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} more columns"])
+def of_columns(
+    failure: Failure, names: list[str], holds: int, measure: int, partner: str, is_hidden: bool
+) -> str:
+    column = listed(
+        names if len(names) <= _NAMED else [*names[: _NAMED - 1], f"{len(names) - _NAMED + 1} more columns"]
+    )
     name, share = failure.name, percent(failure.value)
     if name in _STATES:
         whole = "All" if failure.value == 1 else "None" if failure.value == 0 else share
@@ -52,11 +64,14 @@ def of_columns(failure: Failure, names: list[str], holds: int, measure: int, par
     if name == "commonest":
         if failure.value == 1:
             return f"{column} has the same value in every row."
-        return f"One value fills {share} of {column}; the commonest usually fills {percent(failure.expected)}."
+        return (
+            f"One value fills {share} of {column}; the commonest usually fills {percent(failure.expected)}."
+        )
     if name == "variety":
         return f"{column} has about {failure.value / failure.expected:.0%} of its usual variety of values."
     if name == "link":
-        return f"{column} no longer goes with {partner or 'the other columns'}, as if its values were in other rows."
+        other = partner or "the other columns"
+        return f"{column} no longer goes with {other}, as if its values were in the wrong rows."
     return _of_level(failure, column, measure, is_hidden)
 
 
@@ -81,11 +96,14 @@ def _of_tally(failure: Failure, column: str, holds: int) -> str:
     if holds == Holds.TIMES:
         hour = failure.key * HOURS_A_PART
         return f"{share} of {column} is between {hour}:00 and {hour + HOURS_A_PART}:00; {usually}."
-    what = {Facet.VALUE: "value", Facet.PATTERN: "pattern of characters", Facet.LENGTH: "length"}[Facet(failure.facet)]
+    what = {Facet.VALUE: "value", Facet.PATTERN: "pattern of characters", Facet.LENGTH: "length"}[
+        Facet(failure.facet)
+    ]
     if failure.kind == "lost":
-        return f"A usual value of {column} is {'nearly ' * (failure.value > 0)}gone; it fills {percent(failure.expected)} of a usual batch."
+        gone = "nearly gone" if failure.value else "gone"
+        return f"A value that usually fills {percent(failure.expected)} of {column} is {gone}."
     if failure.name == "new" and not failure.is_rise:
-        return f"About {percent(1 - failure.value)} of {column} was in an earlier batch, although its values are usually new."
+        return f"About {percent(1 - failure.value)} of {column} was in an earlier batch; it is usually new."
     if failure.name == "new":
         return f"{share} of {column} has a {what} not seen before; {usually}."
     if failure.name == "usual":
@@ -102,7 +120,8 @@ def _of_level(failure: Failure, column: str, measure: int, is_hidden: bool) -> s
         return f"The newest {column} is {duration(value - expected)} older than usual."
     if measure == Measure.OFFSET:
         subject = subject.replace("low", "earli").replace("high", "lat")
-        return f"{subject} are {duration(value - expected)} {'later' if failure.is_rise else 'earlier'} than usual."
+        way = "later" if failure.is_rise else "earlier"
+        return f"{subject} are {duration(value - expected)} {way} than usual."
     if measure == Measure.DIGITS:
         return f"{subject} have {value:.0f} digits; usually {expected:.0f}."
     if measure == Measure.LENGTH:
@@ -113,7 +132,11 @@ def _of_level(failure: Failure, column: str, measure: int, is_hidden: bool) -> s
         digits += 1
     now, usual = (number(float(f"{each:.{digits + (name not in _ENDS)}g}")) for each in (value, expected))
     ratio = value / expected if expected else 0
-    factor = f", {number(float(f'{ratio:.2g}'))} times the usual {usual}" if ratio > 0 and not 0.8 < ratio < 1.25 else f"; usually {usual}"
+    factor = (
+        f", {number(float(f'{ratio:.2g}'))} times the usual {usual}"
+        if ratio > 0 and not 0.8 < ratio < 1.25
+        else f"; usually {usual}"
+    )
     if name in _ENDS:
         return f"{subject} are about {now}{factor}."
     return f"{'The mean of' if name == 'mean' else 'A typical'} {column} is {now}{factor}."
