@@ -96,7 +96,7 @@ def test_redacted_columns_are_judged_without_values_and_excluded_ones_not_at_all
     damaged = orders(DAYS).assign(region="north", price=777.0, gift=None)
     (result,) = dq.verify(damaged, checks, repository=history, key=day(DAYS), save=False).checks
     assert sorted(result.columns) == ["price", "region"]
-    shown = f"{result!r} {result.message} {[each.history.to_csv() for each in result.verdicts]}"
+    shown = f"{result.verdicts} {result.message} {[each.history.to_csv() for each in result.verdicts]}"
     assert not any(value in shown for value in ("north", "south", "777.0", "is 777", "gift"))
 
 

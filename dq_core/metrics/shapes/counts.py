@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from dq_core.engines.sql import NUMBERS, TIMES
 from dq_core.metrics.analyzers.base import ColumnAnalyzer, ColumnsAnalyzer
-from dq_core.metrics.plans import Plan, Sql, ratio
+from dq_core.metrics.plans import Plan, Sql
 
 
 @dataclass(frozen=True)
@@ -52,4 +52,8 @@ class RepeatedRows(ColumnsAnalyzer):
             column, least, most = self.within
             sql.where = f"{sql.number(column)} BETWEEN {least!r} AND {most!r}"
         source = sql.tally([sql.column(name) for name in self.columns])
-        return Plan(["sum(n) - count(n)", "sum(n)"], ratio, source)
+        return Plan(
+            ["count(n)", "sum(n)"],
+            lambda distinct, rows: {"repeats": 1 - distinct / rows} if rows else {},
+            source,
+        )

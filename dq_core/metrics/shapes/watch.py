@@ -20,8 +20,8 @@ from dq_core.metrics.measurement import Metric
 from dq_core.metrics.records import Record, record
 from dq_core.metrics.shapes import values
 from dq_core.metrics.shapes.baseline import DAY, Baseline, baseline
-from dq_core.metrics.shapes.comparison import RepeatedRows, ShapeComparison
-from dq_core.metrics.shapes.counts import Shape
+from dq_core.metrics.shapes.comparison import ShapeComparison
+from dq_core.metrics.shapes.counts import RepeatedRows, Shape
 from dq_core.metrics.shapes.description import SAMPLED_ROWS, Batches, Description
 from dq_core.metrics.shapes.log import ShapeLog
 from dq_core.metrics.shapes.record import AT, LAYOUT, ROLES, ROWS, Holds, State, blank, encoded
@@ -134,10 +134,7 @@ class Watch:
         if not is_kept.all():
             sample, batch = sample.filter(is_kept), batch[is_kept]
         counts = {name: [each[place].values for each in metrics] for place, name in enumerate(self._columns)}
-        counts[ROWS] = [
-            {"repeats": one.value for one in each[len(self._columns) :] if one.value is not None}
-            for each in metrics
-        ]
+        counts[ROWS] = [each[-1].values if len(each) > len(self._columns) else {} for each in metrics]
         ends = starts + (_MONTH if 27 * DAY < span < _MONTH else span)
         batches = Batches(sample, batch, np.array(rows, float), counts, starts, ends, zone)
         self._description = Description(batches, roles, self._redact, self._named)
