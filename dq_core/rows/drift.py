@@ -3,20 +3,30 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from dq_core.columns import wording
-from dq_core.rows.profile import Profile
+from dq_core.columns.privacy import Privacy
+from dq_core.rows.fields.category import Category
+from dq_core.rows.fields.number import FLOAT32_ERROR, Boolean, Number
+from dq_core.rows.fields.profile import Prepared, Profile
 from dq_core.rows.results import ColumnDrift, DriftReport
-from dq_core.rows.schema import Kind
+from dq_core.rows.state import State, state_of
 
 NUMBER_BINS = 10
 CATEGORY_BINS = 30
+MOST_ROWS = 50_000
+COMMON_LOWEST = 0.02  # the lowest value has a bin of its own if this share of rows holds it, as with zeros
+MOST_ROUNDING = 1e-3  # of the spread
+BLURRED = 0.1  # of the spread; a trend that may be off by more says little about the distribution
 # The score is this times the root of the population stability index. A shift by one standard
 # deviation gives an index near 1, so the default threshold of 3 is a shift by about 0.6.
 SCALE = 5.0
+LEAST_SHARE = 0.005  # is added to every share, so that a bin which is nearly empty cannot dominate
+DEVIATIONS = 4.0  # of sampling noise, taken off the index
+NAMED_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -27,9 +37,20 @@ class Baseline:
     edges: np.ndarray
     counts: np.ndarray
 
-    def count(self, levels: np.ndarray) -> np.ndarray:
-        bins = np.where(np.isnan(levels), len(self.edges) + 1, np.searchsorted(self.edges, levels))
-        return np.bincount(bins, minlength=len(self.edges) + 2)
+    def count(self, levels: np.ndarray, spread: float) -> np.ndarray:
+        # A value on an edge stays in its bin after a trip through a float32. The first edge is below its bin.
+        edges = np.minimum(FLOAT32_ERROR * np.abs(self.edges), MOST_ROUNDING * spread)
+        edges[:1] *= -1 if self.opens_below else 1
+        nulls = np.count_nonzero(np.isnan(levels))
+        at_most = [np.count_nonzero(levels <= edge) for edge in (self.edges + edges).tolist()]
+        return np.diff([0, *at_most, len(levels) - nulls, len(levels)])
+
+    @property
+    def opens_below(self) -> bool:
+        return self.edges.dtype.kind == "f"
+
+    def state(self) -> State:
+        return state_of(self, "field edges counts")
 
 
 @dataclass(frozen=True)
@@ -37,29 +58,53 @@ class Baselines:
     profile: Profile
     columns: tuple[Baseline, ...]
 
-    def count(self, batch: pa.RecordBatch, _start: int | None = None) -> np.ndarray:
-        """The counts of all baselines end to end, so that batches add up."""
-        prepared = self.profile.prepare(self.profile.schema.read(batch))
+    @classmethod
+    def fit(cls, profile: Profile, shown: np.ndarray, values: np.ndarray) -> Self:
+        """A baseline for each modelled column; for a timestamp or a day's own number, only of its nulls.
+
+        The bins' edges come from ``shown``, in which hidden columns are dithered.
+        """
+        edges_from, levels = (profile.prepare(one[:, :MOST_ROWS]).levels for one in (shown, values))
+        baselines = []
+        for index in profile.schema.learned:
+            edges = _edges(profile, index, edges_from[index])
+            counts = Baseline(index, edges, np.zeros(0)).count(levels[index], profile.spread[index])
+            baselines.append(Baseline(index, edges, counts))
+        return cls(profile, tuple(baselines))
+
+    def count(self, batch: Prepared) -> np.ndarray:
+        """The rows, and then the counts of all baselines end to end, so that batches add up."""
         counts = []
         for baseline in self.columns:
-            field, levels = baseline.field, prepared.levels[baseline.field]
-            if not (slope := abs(self.profile.slope[field])):
-                counts.append(baseline.count(levels))
+            field, levels, spread = (
+                baseline.field,
+                batch.levels[baseline.field],
+                self.profile.spread[baseline.field],
+            )
+            if not (trend := self.profile.trending.get(field)):
+                counts.append(baseline.count(levels, spread))
                 continue
-            # Far from training, a trend's own doubt blurs the distribution, so only far values count.
-            blurred = slope * prepared.doubt > 0.1 * self.profile.spread[field]
-            usual = blurred & (np.abs(prepared.inputs[field]) <= 1) & ~prepared.missing[field]
-            counts.append(_counting_as_usual(baseline, levels, usual))
+            # Far from training, a trend's margin blurs the distribution, so only far values count.
+            centre = self.profile.centre[field]
+            blurred = np.abs(trend.moved(centre, batch.margin) - centre) > BLURRED * spread
+            usual = blurred & (np.abs(batch.inputs[field]) <= 1) & ~batch.missing[field]
+            shares = np.append(baseline.counts[:-1], 0) / max(baseline.counts[:-1].sum(), 1)
+            counts.append(baseline.count(levels[~usual], spread) + usual.sum() * shares)
         return np.concatenate([[len(batch)], *counts]).astype(float)
 
     def report(
-        self, counts: np.ndarray | None, threshold: float, redact: Collection[str], ignore: Collection[str]
+        self,
+        counts: np.ndarray | None,
+        threshold: float,
+        privacy: Privacy,
+        ignore: Collection[str],
+        sampled_from: int | None,
     ) -> DriftReport:
         if counts is None:
             return DriftReport(False, "The batch has no rows to compare.", 0, threshold, ())
         ends = np.cumsum([1, *(len(baseline.counts) for baseline in self.columns)])
         columns = [
-            self._compare(baseline, part, threshold, redact)
+            self._compare(baseline, part, threshold, privacy)
             for baseline, part in zip(self.columns, np.split(counts, ends)[1:], strict=False)
             if self.profile.schema.fields[baseline.field].column not in ignore
         ]
@@ -67,44 +112,45 @@ class Baselines:
         moved = [column.column for column in columns if column.drifted]
         summary = f"No column has drifted: every score is below {threshold:g}."
         if moved:
-            names = moved[:5] + [f"{len(moved) - 5} more"] * (len(moved) > 5)
+            names = moved[:NAMED_COLUMNS] + [f"{len(moved) - NAMED_COLUMNS} more"] * (
+                len(moved) > NAMED_COLUMNS
+            )
             summary = f"Drift in {wording.listed(names)}. {columns[0].summary}"
-        return DriftReport(bool(moved), summary, int(counts[0]), threshold, tuple(columns))
+        if sampled_from:
+            summary += f" That is in a random sample of {counts[0]:,.0f} of {sampled_from:,} rows."
+        return DriftReport(bool(moved), summary, int(counts[0]), threshold, tuple(columns), sampled_from)
 
     def _compare(
-        self, baseline: Baseline, counts: np.ndarray, threshold: float, redact: Collection[str]
+        self, baseline: Baseline, counts: np.ndarray, threshold: float, privacy: Privacy
     ) -> ColumnDrift:
-        name = self.profile.schema.fields[baseline.field].column
+        field = self.profile.schema.fields[baseline.field]
         shown = (baseline.counts > 0) | (counts > 0)
         before, now = baseline.counts[shown], counts[shown]
         score = _score(before, now)
-        bins = [label for label, keep in zip(self._labels(baseline), shown, strict=True) if keep]
-        if name in redact:
-            bins = [f"bin {number + 1}" for number in range(len(bins))]
+        labels = self._labels(baseline)
+        if len(baseline.edges) and (
+            privacy.hides(field.column) or (isinstance(field, Category) and field.salt)
+        ):
+            labels[:-1] = (f"bin {number}" for number in np.cumsum(shown[:-1]))
+        bins = [label for label, keep in zip(labels, shown, strict=True) if keep]
         before, now = before / before.sum(), now / now.sum()
         most = int(np.argmax(now - before))
         summary = (
-            f"{name} scores {score:.1f} against a threshold of {threshold:g}: "
+            f"{field.column} scores {score:.1f} against a threshold of {threshold:g}: "
             f"{wording.percent(now[most])} of rows are {bins[most]}, "
             f"against {wording.percent(before[most])} in training."
         )
-        return ColumnDrift(
-            name, score, score >= threshold, summary, tuple(bins), tuple(before.tolist()), tuple(now.tolist())
-        )
+        shares = tuple(before.tolist()), tuple(now.tolist())
+        return ColumnDrift(field.column, score, score >= threshold, summary, tuple(bins), *shares)
 
     def _labels(self, baseline: Baseline) -> list[str]:
-        field, edges = self.profile.schema.fields[baseline.field], baseline.edges
-        if not len(edges):
+        field, edges = self.profile.schema.fields[baseline.field], baseline.edges.tolist()
+        if not edges:
             return ["present", "null"]
-        if field.kind == Kind.CATEGORY:
-            return [
-                *map(wording.shortened, field.labels[: min(len(edges) - 1, CATEGORY_BINS)]),
-                "other",
-                "new",
-                "null",
-            ]
-        if field.kind == Kind.BOOLEAN:
-            return ["other", *(str(bool(edge)).lower() for edge in edges[1:]), "other", "null"]
+        if isinstance(field, Category):
+            return [*map(wording.shortened, field.labels[: len(edges) - 1]), "other", "new", "null"]
+        if isinstance(field, Boolean):
+            return ["other", *map(field.shown, edges[1:]), "other", "null"]
         inner = [wording.span(low, high) for low, high in pairwise(edges)]
         return [
             f"below {wording.number(edges[0], 4)}",
@@ -114,37 +160,23 @@ class Baselines:
         ]
 
 
-def fit_baselines(profile: Profile, values: np.ndarray) -> Baselines:
-    """A baseline for each modelled column; for a timestamp or a day's own number, only of its nulls."""
-    levels = profile.prepare(values[:, :200_000]).levels
-    baselines = []
-    for index in profile.schema.learned(Kind.NUMBER, Kind.BOOLEAN, Kind.CATEGORY, Kind.TIME):
-        field, edges = profile.schema.fields[index], np.zeros(0)
-        finite = levels[index][np.isfinite(levels[index])]
-        if field.kind == Kind.CATEGORY:
-            edges = np.append(np.arange(min(field.known_codes, CATEGORY_BINS)), field.known_codes - 1)
-        elif field.is_numeric and len(finite) and not field.occasions:
-            edges = np.unique(np.quantile(finite, np.linspace(0, 1, NUMBER_BINS + 1), method="lower"))
-            # The lowest value has a bin of its own if many rows hold it, as with zeros.
-            first = 0 if np.mean(finite == edges[0]) > 0.02 or len(edges) < 3 else 1
-            edges = np.append(np.nextafter(edges[0], -np.inf), edges[first:])
-        empty = Baseline(index, edges, np.zeros(0))
-        baselines.append(Baseline(index, edges, empty.count(levels[index])))
-    return Baselines(profile, tuple(baselines))
-
-
-def _counting_as_usual(baseline: Baseline, levels: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Counts in which the ``usual`` rows are spread over the bins as the training rows were."""
-    shares = np.append(baseline.counts[:-1], 0) / max(baseline.counts[:-1].sum(), 1)
-    return baseline.count(levels[~usual]) + usual.sum() * shares
+def _edges(profile: Profile, index: int, levels: np.ndarray) -> np.ndarray:
+    field = profile.schema.fields[index]
+    if isinstance(field, Category):
+        return np.append(np.arange(min(field.codes, CATEGORY_BINS)), field.codes - 1)
+    ordered = np.sort(levels[np.isfinite(levels)])
+    if not isinstance(field, Number) or field.periods or not len(ordered):
+        return np.zeros(0)
+    edges = np.unique(ordered[np.arange(NUMBER_BINS + 1) * (len(ordered) - 1) // NUMBER_BINS])
+    first = 0 if np.mean(ordered == edges[0]) > COMMON_LOWEST or len(edges) < 3 else 1
+    return np.append(np.nextafter(edges[0], -np.inf), edges[first:])
 
 
 def _score(before: np.ndarray, now: np.ndarray) -> float:
     """The stability index, less what sampling alone would give, on the threshold's scale."""
     pooled = (before + now) / (before.sum() + now.sum())
-    # Half a percent is added to every share, so that a bin which is nearly empty cannot dominate.
-    first, second = before / before.sum() + 0.005, (now + pooled) / (now.sum() + 1) + 0.005
+    first, second = before / before.sum() + LEAST_SHARE, (now + pooled) / (now.sum() + 1) + LEAST_SHARE
     index = np.sum((second - first) * np.log(second / first))
     freedom = len(before) - 1
-    by_chance = (freedom + 4 * np.sqrt(2 * freedom)) * (1 / before.sum() + 1 / now.sum())
+    by_chance = (freedom + DEVIATIONS * np.sqrt(2 * freedom)) * (1 / before.sum() + 1 / now.sum())
     return float(SCALE * np.sqrt(max(index - by_chance, 0)))

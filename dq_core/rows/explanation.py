@@ -1,44 +1,45 @@
 """The forest's SHAP values, as the object that shap's plots take."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dq_core import engines
 from dq_core.engines.local import one_batch
+from dq_core.engines.protocol import Frame
 from dq_core.errors import LimitError, import_extra
+from dq_core.rows.evidence.forest import Forest
+from dq_core.rows.fields.number import Number
 from dq_core.rows.groups import groups
-from dq_core.rows.model import RowModel
-from dq_core.rows.schema import Kind
+from dq_core.rows.scoring.batch import Detectors
 
 MAX_ROWS = 1_000_000
 
 
-def explain(model: RowModel, frame: Any) -> Any:
-    shap = import_extra("shap", "shap")
-    source, schema = engines.wrap(frame), model.schema
+def explain(detectors: Detectors, source: Frame, inputs: Sequence[str]) -> Any:
+    shap, schema = import_extra("shap", "shap"), detectors.schema
     if (rows := source.count()) > MAX_ROWS:
         raise LimitError(f"explain takes at most {MAX_ROWS:,} rows, not {rows:,}. Pass the rows of interest.")
-    batch = one_batch(source.sample(model.inputs(source.columns), rows, seed=0))
+    batch = one_batch(source.sample(inputs, rows, seed=0))
     values = schema.read(batch)
-    by_field, base = np.zeros_like(values), np.zeros(rows)
-    for segment, places in groups(model.segmentation.of_rows(batch)):
-        forest = model.detectors[segment].detector.forest
-        by_field[:, places] = forest.field_shap(forest.profile.prepare(values[:, places]).inputs)
-        base[places] = forest.bank.expected_value
+    by_field, base = np.zeros_like(values), np.zeros(len(batch))
+    for segment, places in groups(detectors.segments.of_rows(batch)):
+        forest = detectors.members[segment].part(Forest)
+        by_field[:, places] = (
+            forest.field_shap(forest.profile.prepare(values[:, places]).inputs) / -forest.trees
+        )
+        base[places] = forest.members.expected_value / -forest.trees
 
-    shown = [schema.columns.index(name) for name in model.columns]
-    first_fields = np.searchsorted(schema.column_of_field, shown)
+    first_fields = [schema.first_fields[name] for name in schema.required]
     data = values[first_fields].T
     display = data.astype(object)
-    for place, field in enumerate(first_fields):
-        if schema.fields[field].kind != Kind.NUMBER:
-            display[:, place] = batch[model.columns[place]].to_pylist()
-    per_tree = -1 / (model.settings.ensemble_size * model.settings.trees)
+    for place, field in enumerate(schema.fields[index] for index in first_fields):
+        if type(field) is not Number:
+            display[:, place] = batch[field.column].to_pylist()
     return shap.Explanation(
-        values=schema.by_column(by_field)[shown].T * per_tree,
-        base_values=base * per_tree,
+        values=schema.by_column(by_field)[schema.column_of_field[first_fields]].T,
+        base_values=base,
         data=data,
         display_data=display,
-        feature_names=list(model.columns),
+        feature_names=list(schema.required),
     )

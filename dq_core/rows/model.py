@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial, reduce
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,73 +14,58 @@ import pyarrow as pa
 from dq_core import engines
 from dq_core.columns.names import require_columns
 from dq_core.columns.privacy import Privacy
-from dq_core.columns.roles import ColumnType, Role
-from dq_core.rows import archive
-from dq_core.rows.calibration import Calibrated
-from dq_core.rows.drift import Baselines
-from dq_core.rows.groups import groups
+from dq_core.columns.roles import ColumnType
+from dq_core.engines.protocol import Frame
+from dq_core.rows.checking import CheckPass
+from dq_core.rows.explanation import explain
+from dq_core.rows.format import archive
+from dq_core.rows.learned import Learned
 from dq_core.rows.results import BatchVerdict, DriftReport
-from dq_core.rows.schema import Kind, Schema
-from dq_core.rows.scorer import ScoredBatch, Scorer, Scores
-from dq_core.rows.segments import Segments
+from dq_core.rows.scorer import Scorer
+from dq_core.rows.scoring.batch import ScoredBatch
 from dq_core.rows.settings import (
     DEFAULT_DRIFT_THRESHOLD,
     DEFAULT_THRESHOLD,
-    TrainingSettings,
     check_drift_threshold,
     check_threshold,
     check_tolerated_share,
     column_names,
 )
-from dq_core.rows.verdict import BatchJudge, Tally
+from dq_core.rows.verdict import BatchRule
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False)
-class RowModel:
+@dataclass(frozen=True, eq=False, repr=False)
+class RowModel(Learned):
     """What ``train`` returns. It never changes, and may be shared between threads.
 
     Attributes:
         left_out: The columns that discovery left out, each with the reason.
-        key_columns: The identifier that names a row in a report, if one was found.
+        roles: What each column of the training rows was taken for.
+        key_columns: The surrogate key that names a row in a report, if one was found.
         validation: Figures on the held-out training rows.
+
+    >>> import pandas as pd, dq_core
+    >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+    >>> model = dq_core.train(good)
+    >>> model.score(pd.DataFrame({"price": [7.5, 750]})).dq_reason[1]
+    'price is 750; expected 0.5 to 24.5'
+    >>> model.check(good).passed, model.check(good * 100).passed, model.drift(good * 2).drifted_columns
+    (True, False, ('price',))
     """
-
-    settings: TrainingSettings
-    schema: Schema
-    segmentation: Segments
-    detectors: tuple[Calibrated, ...]  # the global one, then one for each segment
-    baselines: Baselines
-    left_out: Mapping[str, str]
-    key_columns: tuple[str, ...]
-    training_rows: int
-    validation: Mapping[str, float]
-    roles: Mapping[str, Role] = field(default_factory=dict)
-
-    @property
-    def column_types(self) -> dict[str, ColumnType]:
-        """How training read each column that scoring looks at."""
-        kinds: dict[Kind, Any] = {
-            Kind.BOOLEAN: "boolean",
-            Kind.TIME: "time",
-            Kind.CATEGORY: "category",
-            Kind.PRESENCE: "any",
-        }
-        return {
-            one.column: ColumnType(kinds.get(one.kind, "number"), one.labels, not one.optional)
-            for one in reversed(self.schema.fields)
-        }
-
-    def privacy(self, redact: Sequence[str] = (), keys: Sequence[str] = ()) -> Privacy:
-        """Whose values this model does not show, given more columns to ``redact`` and the user's ``keys``."""
-        return Privacy.of(self.roles, [*(self.settings.redact or ()), *redact], keys)
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that the model learned from."""
-        return self.schema.required
+        return self.detectors.schema.required
+
+    @property
+    def column_types(self) -> dict[str, ColumnType]:
+        """How training read each column that scoring looks at."""
+        schema = self.detectors.schema
+        return {name: schema.fields[index].column_type for name, index in schema.first_fields.items()}
 
     @property
     def detector(self) -> str:
@@ -88,15 +73,19 @@ class RowModel:
 
     @property
     def segment_by(self) -> tuple[str, ...]:
-        return self.segmentation.columns
+        return self.detectors.segments.columns
 
     @property
     def segments(self) -> tuple[str, ...]:
-        return self.segmentation.names
+        return self.detectors.segments.names
 
     def segment_names(self, name: str) -> list[str]:
         """The segments' models under a model's name, like ``orders__seg_region=US_tier=gold``."""
         return [f"{name}__seg_{segment}" for segment in self.segments]
+
+    def privacy(self, redact: Sequence[str] = (), keys: Sequence[str] = ()) -> Privacy:
+        """Whose values this model does not show, given more columns to ``redact`` and the user's ``keys``."""
+        return Privacy.of(self.roles, [*(self.settings.redact or ()), *redact], keys)
 
     def score(
         self,
@@ -136,32 +125,38 @@ class RowModel:
             ignore: Columns to treat as unknown. They may be absent, and are never blamed.
         """
         source = engines.wrap(frame)
-        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact, ignore)
-        return judge.verdict(source.summarise(judge.inputs(source.columns), judge.tally, operator.add))
+        rule, reading = self._checking(source, threshold, tolerated_share, key_columns, redact, ignore)
+        return rule.verdict(reading.over(source).tally, _sampled_from(source))
 
     def score_and_check(
+        self, frame: Any, threshold: float = DEFAULT_THRESHOLD, **options: Any
+    ) -> tuple[Any, BatchVerdict]:
+        """``score`` and ``check`` of a local frame in one pass. It takes the options of ``check``."""
+        source = engines.wrap_local(frame)
+        rule, reading = self._checking(source, threshold, **options)
+        scorer = Scorer(self, reading.inputs, threshold, True, False, reading.privacy)
+        gathered = replace(reading, scorer=scorer).over(source)
+        return source.attach(pa.Table.from_batches(gathered.columns, scorer.schema)), rule.verdict(
+            gathered.tally
+        )
+
+    def check_and_drift(
         self,
         frame: Any,
         threshold: float = DEFAULT_THRESHOLD,
         *,
-        tolerated_share: float | None = None,
-        key_columns: Sequence[str] | None = None,
-        redact: Sequence[str] = (),
-        ignore: Sequence[str] = (),
-    ) -> tuple[Any, BatchVerdict]:
-        """``score`` and ``check`` of a local frame, for the price of one."""
-        source = engines.wrap_local(frame)
-        judge = self._judge(source.columns, threshold, tolerated_share, key_columns, redact, ignore)
-        scorer = Scorer(self, (), threshold, True, False)
-
-        def both(batch: pa.RecordBatch, start: int | None) -> list[tuple[pa.RecordBatch, Tally]]:
-            scored = ScoredBatch(self, batch, threshold, judge.privacy, judge.ignore)
-            return [(scorer.columns(scored), judge.tally_scored(scored, start))]
-
-        parts = source.summarise(judge.inputs(source.columns), both, operator.add) or []
-        added = pa.Table.from_batches([columns for columns, _ in parts], scorer.schema)
-        tally = reduce(operator.add, (tally for _, tally in parts)) if parts else None
-        return source.attach(added), judge.verdict(tally)
+        drift_threshold: float = DEFAULT_DRIFT_THRESHOLD,
+        **options: Any,
+    ) -> tuple[BatchVerdict, DriftReport]:
+        """``check`` and ``drift`` in one pass. It takes the options of ``check``."""
+        check_drift_threshold(drift_threshold)
+        source = engines.wrap(frame)
+        rule, reading = self._checking(source, threshold, **options)
+        gathered, total = replace(reading, with_drift=True).over(source), _sampled_from(source)
+        drift = self.baselines.report(
+            gathered.drift_counts, drift_threshold, reading.privacy, reading.ignore, total
+        )
+        return rule.verdict(gathered.tally, total), drift
 
     def drift(
         self,
@@ -173,13 +168,12 @@ class RowModel:
     ) -> DriftReport:
         """Compare each column's distribution with the one in training."""
         check_drift_threshold(threshold)
-        source = engines.wrap(frame)
+        source, ignore = engines.wrap(frame), column_names(ignore)
+        privacy = self.privacy(_redacted(redact, source.columns))
         counts = source.summarise(
             self.inputs(source.columns, ignore), partial(_count_bins, self), operator.add
         )
-        return self.baselines.report(
-            counts, threshold, self.privacy(_redacted(redact, source.columns)).hidden, ignore
-        )
+        return self.baselines.report(counts, threshold, privacy, ignore, _sampled_from(source))
 
     def preview(
         self, frame: Any, thresholds: Sequence[float] = (90, 95, 99, 99.5, 99.9, 99.99)
@@ -202,9 +196,8 @@ class RowModel:
 
         Values are in steps of the mean path length, negated: a positive one makes the row odder.
         """
-        from dq_core.rows.explanation import explain
-
-        return explain(self, frame)
+        source = engines.wrap(frame)
+        return explain(self.detectors, source, self.inputs(source.columns))
 
     def scorer(
         self,
@@ -216,7 +209,7 @@ class RowModel:
     ) -> Scorer:
         """What ``score`` runs on each Arrow batch of a frame with the ``available`` columns."""
         check_threshold(threshold)
-        return Scorer(self, self.inputs(available), threshold, contributions, confidence_std)
+        return Scorer(self, self.inputs(available), threshold, contributions, confidence_std, self.privacy())
 
     def inputs(self, available: Sequence[str] | None = None, ignore: Sequence[str] = ()) -> tuple[str, ...]:
         """The columns to read from a frame that has these; an error if a needed one is missing."""
@@ -224,34 +217,8 @@ class RowModel:
         if available is None:
             return needed
         require_columns(needed, available, "The model was trained on")
-        return column_names(
-            [*needed, *(name for name in self.schema.columns if name in available and name not in ignore)]
-        )
-
-    def scores(self, values: np.ndarray, segments: np.ndarray) -> Scores:
-        """Score a matrix of fields, each row with its segment's detector."""
-        (score, surprise), findings = np.empty((2, len(segments))), {}
-        for segment, rows in groups(segments):
-            own = values if len(rows) == len(segments) else values.take(rows, axis=1)
-            score[rows], surprise[rows], findings[segment] = self.detectors[segment].score(own)
-        return Scores(score, surprise, findings)
-
-    def _judge(
-        self,
-        available: Sequence[str],
-        threshold: float,
-        tolerated_share: float | None,
-        key_columns: Sequence[str] | None,
-        redact: Sequence[str],
-        ignore: Sequence[str],
-    ) -> BatchJudge:
-        check_threshold(threshold)
-        check_tolerated_share(tolerated_share)
-        found = [name for name in self.key_columns if name in available]
-        keys = column_names(found if key_columns is None else key_columns)
-        require_columns(keys, available, "key_columns names")
-        privacy = self.privacy(_redacted(redact, available), keys)
-        return BatchJudge(self, threshold, tolerated_share, keys, privacy, column_names(ignore))
+        present = set(available).difference(ignore)
+        return column_names([*needed, *(name for name in self.detectors.schema.columns if name in present)])
 
     def to_bytes(self) -> bytes:
         """Plain arrays and JSON in a zip, with a format version."""
@@ -259,13 +226,36 @@ class RowModel:
 
     @staticmethod
     def from_bytes(data: bytes) -> RowModel:
-        model: RowModel = archive.load(data)
+        model = archive.load(data, RowModel.from_state)
         vars(model)["_bytes"] = bytes(data)
         return model
 
+    def _checking(
+        self,
+        source: Frame,
+        threshold: float,
+        tolerated_share: float | None = None,
+        key_columns: Sequence[str] | None = None,
+        redact: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+    ) -> tuple[BatchRule, CheckPass]:
+        check_threshold(threshold)
+        check_tolerated_share(tolerated_share)
+        ignore, available = column_names(ignore), source.columns
+        found = [name for name in self.key_columns if name in available and name not in ignore]
+        keys = column_names(found if key_columns is None else key_columns)
+        require_columns(keys, available, "key_columns names")
+        # The fewer rows training saw, the more often a good row shows something that it never saw.
+        unseen = self.detectors.members[0].calibration.contamination + 2 / self.training_rows
+        rule = BatchRule(self.detectors.schema, threshold, tolerated_share, unseen, self.allowances)
+        inputs = column_names([*self.inputs(available, ignore), *keys])
+        return rule, CheckPass(
+            self, inputs, threshold, keys, self.privacy(_redacted(redact, available), keys), ignore
+        )
+
     @cached_property
     def _bytes(self) -> bytes:
-        return archive.dump(self)
+        return archive.dump(self.state())
 
     def __reduce__(self) -> tuple[Callable[[bytes], RowModel], tuple[bytes]]:
         return _decoded_once, (self.to_bytes(),)
@@ -290,12 +280,19 @@ def _redacted(redact: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
     return names
 
 
+def _sampled_from(source: Frame) -> int | None:
+    """The rows of a table in a database, if only a sample of them was read."""
+    return (
+        total if source.sample_limit is not None and (total := source.count()) > source.sample_limit else None
+    )
+
+
 def _count_bins(model: RowModel, batch: pa.RecordBatch, _start: int | None) -> np.ndarray:
-    return model.baselines.count(batch)
+    return model.baselines.count(model.baselines.profile.prepare(model.detectors.schema.read(batch)))
 
 
 def _count_flagged(
     model: RowModel, thresholds: list[float], batch: pa.RecordBatch, _start: int | None
 ) -> np.ndarray:
-    severity = ScoredBatch(model, batch, DEFAULT_THRESHOLD).severity
+    severity = ScoredBatch(model.detectors, batch, DEFAULT_THRESHOLD).severity
     return np.array([np.count_nonzero(severity >= threshold) for threshold in thresholds])

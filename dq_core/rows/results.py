@@ -17,12 +17,20 @@ class FlaggedRow:
 
 @dataclass(frozen=True)
 class Cause:
-    """Flagged rows that share a column and a kind of fault, such as "too high" or "null"."""
+    """Flagged rows that share a column and a kind of fault, such as "too high" or "null".
+
+    Attributes:
+        example: The worst row's reason.
+        severe: How many of the ``rows`` are far beyond any in training.
+        examples: Up to ten of the rows, worst first.
+    """
 
     column: str
     kind: str
     rows: int
     example: str
+    severe: int = 0
+    examples: tuple[FlaggedRow, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,12 @@ class BatchVerdict:
     """Whether a batch passes, and the evidence.
 
     It fails if too many rows are flagged, or if too many of those are severe: far beyond any good row.
-    ``columns`` counts flagged rows by the column to blame, largest first.
+
+    Attributes:
+        causes: Largest first. If the batch fails, only those that stand out from ordinary flagged rows.
+        columns: The rows of those causes, by the column to blame.
+        all_causes: Every flagged row's cause, by name.
+        sampled_from: The table's rows, if only a random sample of them was scored.
     """
 
     passed: bool
@@ -63,6 +76,18 @@ class BatchVerdict:
     slice: Slice | None
     severe: int = 0
     allowed_severe_share: float = 0.0
+    all_causes: tuple[Cause, ...] = ()
+    sampled_from: int | None = None
+
+    @property
+    def flagged_by_cause(self) -> dict[tuple[str, str], int]:
+        """All flagged rows, by column and kind."""
+        return {(cause.column, cause.kind): cause.rows for cause in self.all_causes}
+
+    @property
+    def severe_by_cause(self) -> dict[tuple[str, str], int]:
+        """All severe rows, by column and kind."""
+        return {(cause.column, cause.kind): cause.severe for cause in self.all_causes if cause.severe}
 
 
 @dataclass(frozen=True)
@@ -87,6 +112,7 @@ class DriftReport:
     rows: int
     threshold: float
     columns: tuple[ColumnDrift, ...]
+    sampled_from: int | None = None
 
     @property
     def drifted_columns(self) -> tuple[str, ...]:

@@ -9,19 +9,31 @@ import pyarrow as pa
 
 from dq_core.columns import cells
 from dq_core.columns.numbers import explained, ranks_of
+from dq_core.columns.privacy import Privacy
 from dq_core.errors import LimitError
-from dq_core.rows.schema import Field, Kind, Schema
+from dq_core.rows.fields.category import Category, digests_of
+from dq_core.rows.fields.number import Number
+from dq_core.rows.fields.schema import Schema
 from dq_core.rows.settings import MAX_SEGMENTS, MIN_SEGMENT_ROWS
+from dq_core.rows.state import State, state_of
 
 GLOBAL = "global"
 MOST_DISCOVERED = 50
 MOST_NULLS = 0.1
+LEAST_COVERED = 0.8  # of the rows, by segments that are large enough
+COMPARED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Segments:
+    """A column with a salt is redacted, and its part of each key is a digest."""
+
     columns: tuple[str, ...] = ()
     keys: tuple[tuple[str, ...], ...] = ()
+    salts: tuple[str | None, ...] = ()
+
+    def state(self) -> State:
+        return state_of(self, "columns keys salts")
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -37,7 +49,7 @@ class Segments:
         # A column at a time, narrow each row down to the first key that agrees with it so far.
         of_rows, of_keys = np.ones(len(batch), int), np.ones(len(self.keys), int)
         for field, key_codes in self._codes:
-            codes = cells.read_codes(field.column, batch[field.column], field.label_array)
+            codes = field.read(batch[field.column], {})
             narrowed = np.zeros((len(self.keys) + 1, len(field.labels) + 1), int)
             narrowed[of_keys[::-1], key_codes[::-1]] = np.arange(len(self.keys), 0, -1)
             of_rows = narrowed[of_rows, np.nan_to_num(codes, nan=len(field.labels)).astype(int)]
@@ -45,18 +57,21 @@ class Segments:
         return of_rows
 
     @cached_property
-    def _codes(self) -> list[tuple[Field, np.ndarray]]:
+    def _codes(self) -> list[tuple[Category, np.ndarray]]:
         found = [np.unique(values, return_inverse=True) for values in zip(*self.keys, strict=True)]
         return [
-            (Field(column, Kind.CATEGORY, labels=tuple(labels.tolist())), codes)
-            for column, (labels, codes) in zip(self.columns, found, strict=True)
+            (Category(column, tuple(labels.tolist()), salt=salt), codes)
+            for column, (labels, codes), salt in zip(self.columns, found, self.salts, strict=True)
         ]
 
 
-def find_segments(sample: pa.RecordBatch, columns: Sequence[str]) -> Segments:
+def find_segments(sample: pa.RecordBatch, columns: Sequence[str], salts: Sequence[str | None]) -> Segments:
     """Every combination of the columns' values that has enough rows."""
     keys = pa.table(
-        {f"key{index}": cells.read_text(name, sample[name]) for index, name in enumerate(columns)}
+        {
+            f"key{index}": cells.read_text(name, digests_of(name, sample[name], salts[index]))
+            for index, name in enumerate(columns)
+        }
     )
     sizes = keys.drop_null().group_by(keys.column_names).aggregate([([], "count_all")])
     large = sizes.filter(sizes["count_all"].to_numpy() >= MIN_SEGMENT_ROWS).select(keys.column_names)
@@ -65,22 +80,26 @@ def find_segments(sample: pa.RecordBatch, columns: Sequence[str]) -> Segments:
             f"segment_by={list(columns)} gives {len(large):,} segments; the limit is {MAX_SEGMENTS}. "
             "Segment by coarser columns, or by none: the default detector already allows for categories."
         )
-    return Segments(tuple(columns), tuple(sorted(tuple(row.values()) for row in large.to_pylist())))
+    return Segments(
+        tuple(columns), tuple(sorted(tuple(row.values()) for row in large.to_pylist())), tuple(salts)
+    )
 
 
-def discover_segment_column(schema: Schema, values: np.ndarray) -> tuple[str, ...]:
+def discover_segment_column(schema: Schema, values: np.ndarray, privacy: Privacy) -> tuple[str, ...]:
     """Of the categories with few values, few nulls and enough rows, the one that best splits the numbers."""
-    numbers = [ranks_of(row) for row in values[schema.where(Kind.NUMBER), :20_000]]
+    numbers = [ranks_of(row) for row in values[schema.where(Number), :COMPARED_ROWS]]
     merits = {}
-    for index in schema.learned(Kind.CATEGORY):
+    for index in schema.learned:
         field, codes = schema.fields[index], values[index]
+        if not isinstance(field, Category) or privacy.hides(field.column):
+            continue
         sizes = np.bincount(codes[~np.isnan(codes)].astype(int))
         if (
             2 <= len(field.labels) <= MOST_DISCOVERED
             and np.isnan(codes).mean() <= MOST_NULLS
             and np.sum(sizes >= MIN_SEGMENT_ROWS) >= 2
-            and sizes[sizes >= MIN_SEGMENT_ROWS].sum() >= 0.8 * len(codes)
+            and sizes[sizes >= MIN_SEGMENT_ROWS].sum() >= LEAST_COVERED * len(codes)
         ):
-            groups = np.nan_to_num(codes[:20_000], nan=len(sizes)).astype(int)
+            groups = np.nan_to_num(codes[:COMPARED_ROWS], nan=len(sizes)).astype(int)
             merits[field.column] = sum(explained(ranks, groups) for ranks in numbers) / np.log(len(sizes) + 1)
     return (max(merits, key=merits.__getitem__),) if merits else ()

@@ -2,30 +2,47 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from dq_core import engines
 from dq_core.columns import cells
+from dq_core.columns.inference import column_roles
 from dq_core.columns.names import require_columns
+from dq_core.columns.privacy import Privacy
+from dq_core.columns.roles import Role
 from dq_core.engines.local import one_batch, sample_positions
 from dq_core.engines.protocol import Frame
 from dq_core.errors import ConfigError, LimitError, NotEnoughDataError, SmallSampleWarning
-from dq_core.rows.calibration import Calibrated, fit_calibrated, held_out_count
-from dq_core.rows.discovery import discover
-from dq_core.rows.drift import fit_baselines
-from dq_core.rows.evaluation import evaluate_values
+from dq_core.rows.drift import Baselines
+from dq_core.rows.evaluation import evaluation_of, plant_faults
+from dq_core.rows.evidence.protocol import TrainingRows
+from dq_core.rows.fields.discovery import discover
+from dq_core.rows.fields.profile import Profile
+from dq_core.rows.fields.redaction import dithered, redacted_schema, salt_for
+from dq_core.rows.fields.schema import Schema
+from dq_core.rows.fields.time import blur_utc_hours
+from dq_core.rows.fields.turnover import periods_of
 from dq_core.rows.model import RowModel
 from dq_core.rows.repeats import without_repeats
-from dq_core.rows.schema import Schema
 from dq_core.rows.scorer import OUTPUT_COLUMNS
+from dq_core.rows.scoring.batch import Detectors
+from dq_core.rows.scoring.detector import Detector
 from dq_core.rows.segments import Segments, discover_segment_column, find_segments
-from dq_core.rows.settings import ADVISED_ROWS, MAX_COLUMNS, MIN_ROWS, WHOLE_TABLE_ROWS, TrainingSettings
+from dq_core.rows.settings import (
+    ADVISED_ROWS,
+    MAX_COLUMNS,
+    MIN_ROWS,
+    WHOLE_TABLE_ROWS,
+    TrainingSettings,
+    column_names,
+)
+from dq_core.rows.variation import fit_allowances
 
-WHOLE_SEGMENT_ROWS = 2_000
+WHOLE_SEGMENT_ROWS = 2_000  # a segment's sample is never smaller
 
 
 def train(
@@ -54,12 +71,16 @@ def train(
         detector: ``"auto"`` or ``"isolation_forest"``.
         seed: For the sample and every fit. Forest ``i`` uses ``seed + i``.
         ensemble_size: The number of forests.
-        trees: The trees in each forest.
+        trees: The trees in each forest. The default detector divides them among its forests.
         sample_fraction: The share of a large table to learn from; never fewer than 30,000 rows.
         max_rows: The most rows to learn from.
         batch_ids: Each row's batch or partition, oldest first, so that columns which restate it, or
             which change with it, are left out, and rows that come in every snapshot count once.
         redact: Columns whose values the model neither stores nor shows. It still finds faults in them.
+
+    >>> import pandas as pd
+    >>> train(pd.DataFrame({"order_id": range(1_000), "size": ["S", "M"] * 500})).left_out
+    {'order_id': 'identifier'}
     """
     settings = TrainingSettings(
         columns,
@@ -74,41 +95,54 @@ def train(
         redact,
     )
     source = engines.wrap(frame)
-    if batch_ids is not None and engines.is_spark(frame):
-        raise ConfigError("batch_ids needs a frame whose rows have an order. On Spark, use exclude_columns.")
+    if batch_ids is not None and not source.ordered:
+        raise ConfigError("batch_ids needs a frame whose rows have an order. Without, use exclude_columns.")
     names = _chosen_columns(source, settings)
     total = source.count()
     wanted = min(max_rows, max(round(sample_fraction * total), WHOLE_TABLE_ROWS))
-    sample = one_batch(source.sample(names, wanted, seed))
+    sample = one_batch(source.sample(column_names([*names, *(settings.segment_by or ())]), wanted, seed))
     _check_size(len(sample))
     batches = None if batch_ids is None else _batch_numbers(batch_ids, total, wanted, seed)
-    if batches is not None and (kept := without_repeats(sample, batches, seed)) is not None:
+    kept = None if batches is None else without_repeats(sample.select(names), batches, seed)
+    if batches is not None and kept is not None:
         sample, batches = sample.take(kept), batches[kept]
-    found = discover(sample, insisted=settings.columns or (), batches=batches, cross_check=detector == "auto")
-    values, rows = _shuffled(found.schema.read(sample), seed), len(sample)
-    del sample
-    pa.default_memory_pool().release_unused()
-    overall = fit_calibrated(found.schema, values, settings)
 
+    roles = column_roles(sample.select(names))
+    found = discover(
+        sample, roles, insisted=settings.columns or (), batches=batches, cross_check=detector == "auto"
+    )
+    privacy = Privacy.of(roles, settings.redact or ())
+    schema = redacted_schema(found.schema, privacy, seed)
+    order = np.random.default_rng(seed).permutation(len(sample))
+    values = _in_order(schema.read(sample), order)
     by = settings.segment_by
     if by is None and detector == "isolation_forest":
-        by = discover_segment_column(found.schema, values)
-    segments, detectors = (
-        _fit_segments(source, found.schema, by, wanted / total, settings) if by else (Segments(), [])
-    )
-    model = RowModel(
+        by = discover_segment_column(schema, values, privacy)
+    if by and wanted < total and kept is None:  # A small segment needs more than its share of the sample.
+        least = min(WHOLE_SEGMENT_ROWS, max_rows)
+        sample = one_batch(source.sample_groups(column_names([*names, *by]), by, wanted / total, least, seed))
+
+    # These fits are too small to gain from threads, which also make their rounding vary.
+    with threadpool_limits(1):
+        training = _training_rows(schema, values, privacy, settings)
+        overall, held_out = Detector.fit(training)
+        segments, others = _fit_segments(sample, schema, by, privacy, settings) if by else (Segments(), [])
+    clock = None if schema.clock is None else values[schema.clock]
+    periods = periods_of(None, None if batches is None else batches[order])
+    periods = periods_of(clock, None) if periods is None else periods
+    return RowModel(
         settings=settings,
-        schema=found.schema,
-        segmentation=segments,
-        detectors=(overall, *detectors),
-        baselines=fit_baselines(overall.detector.profile, values),
+        detectors=Detectors((overall, *others), segments),
+        baselines=Baselines.fit(overall.profile, training.everything.values, values),
+        allowances=fit_allowances(overall, training, periods)
+        if overall.combination and periods is not None
+        else (),
+        roles=roles,
         left_out=found.left_out,
-        key_columns=found.key_columns,
-        training_rows=rows,
-        validation={},
-        roles=found.roles,
+        key_columns=tuple(name for name in found.left_out if roles[name] == Role.SURROGATE_KEY)[:1],
+        training_rows=len(order),
+        validation=_validate(overall, training, held_out),
     )
-    return replace(model, validation=_validate(overall, values[:, : held_out_count(rows)], seed))
 
 
 def _chosen_columns(source: Frame, settings: TrainingSettings) -> list[str]:
@@ -144,34 +178,46 @@ def _batch_numbers(batch_ids: Any, total: int, wanted: int, seed: int) -> np.nda
     return sampled.dictionary_encode(null_encoding="encode").indices.to_numpy()
 
 
+def _training_rows(
+    schema: Schema, values: np.ndarray, privacy: Privacy, settings: TrainingSettings
+) -> TrainingRows:
+    """``values`` are in random order."""
+    blur_utc_hours(schema.fields, values, settings.seed)
+    values = dithered(schema, values, privacy)
+    profile = Profile.fit(schema, values)
+    return TrainingRows(profile, profile.prepare(values), settings)
+
+
 def _fit_segments(
-    source: Frame, schema: Schema, by: Sequence[str], fraction: float, settings: TrainingSettings
-) -> tuple[Segments, list[Calibrated]]:
-    names = list(dict.fromkeys([*schema.columns, *by]))
-    least = min(WHOLE_SEGMENT_ROWS, settings.max_rows)
-    sample = one_batch(source.sample_groups(names, by, min(fraction, 1.0), least, settings.seed))
-    segments = find_segments(sample, by)
+    sample: pa.RecordBatch, schema: Schema, by: Sequence[str], privacy: Privacy, settings: TrainingSettings
+) -> tuple[Segments, list[Detector]]:
+    salts = [salt_for(name, settings.seed) if name in (settings.redact or ()) else None for name in by]
+    segments = find_segments(sample, by, salts)
     values, of_rows = schema.read(sample), segments.of_rows(sample)
+    rng = np.random.default_rng(settings.seed)
+    shuffled = (
+        rng.permutation(np.flatnonzero(of_rows == number + 1)) for number in range(len(segments.keys))
+    )
     return segments, [
-        fit_calibrated(schema, _shuffled(values.compress(of_rows == number, axis=1), settings.seed), settings)
-        for number in range(1, len(segments.keys) + 1)
+        Detector.fit(_training_rows(schema, values.take(rows, axis=1), privacy, settings))[0]
+        for rows in shuffled
     ]
 
 
-def _validate(overall: Calibrated, held_out: np.ndarray, seed: int) -> dict[str, float]:
-    schema = overall.detector.profile.schema
-    result = evaluate_values(schema, held_out, lambda values, _: overall.score(values)[1], seed=seed)
+def _validate(overall: Detector, training: TrainingRows, held_out: np.ndarray) -> dict[str, float]:
+    """``held_out`` are the surprises of those rows."""
+    damaged, _ = plant_faults(overall.profile.schema, training.held_out.values, training.settings.seed)
+    result = evaluation_of(held_out, overall.examine(damaged).surprise)
     return {
         "held_out_rows": result.rows,
         "held_out_flagged_share": result.false_alarm_share,
-        "held_out_dirt_share": overall.dirt_share,
+        "held_out_contamination": overall.calibration.contamination,
         "planted_fault_recall": result.recall,
     }
 
 
-def _shuffled(values: np.ndarray, seed: int) -> np.ndarray:
+def _in_order(values: np.ndarray, order: np.ndarray) -> np.ndarray:
     """In place, a field at a time, because a large sample is most of training's memory."""
-    order = np.random.default_rng(seed).permutation(values.shape[1])
     for field in values:
         field[:] = field[order]
     return values

@@ -1,180 +1,115 @@
-"""The verdict on a whole batch, from tallies that add up across chunks and machines."""
-
-from __future__ import annotations
+"""The verdict on a whole batch, from its tally."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from dq_core.columns import cells, wording
-from dq_core.columns.privacy import Privacy
-from dq_core.rows.results import BatchVerdict, Cause, FlaggedRow, Slice
-from dq_core.rows.schema import Kind
-from dq_core.rows.scorer import ScoredBatch
-from dq_core.rows.settings import column_names
-
-if TYPE_CHECKING:
-    from dq_core.rows.model import RowModel
+from dq_core.columns import wording
+from dq_core.rows.faults import Fault
+from dq_core.rows.fields.category import Category
+from dq_core.rows.fields.schema import Schema
+from dq_core.rows.results import BatchVerdict, Cause, Slice
+from dq_core.rows.tally import CauseKey, Tally, worst_of
+from dq_core.rows.variation import LEVELS, Allowance
 
 # Real days differ: a storm makes many rows odd, but few of them impossible. So the odder the rows,
-# the fewer a batch may have: flagged ones, strong ones (past the 99.97th percentile), severe ones.
+# the fewer a batch may have: flagged ones, extreme ones, severe ones.
 ALLOWED_SHARES = (0.1, 0.025, 0.005)
-STRONG_SURPRISE = 8.0
+FLAGGED, EXTREME, SEVERE = range(LEVELS)
 DEVIATIONS = 2.5  # of sampling noise, on top of each share
-WORST_ROWS = 10
-MOST_SLICE_VALUES = 1_000
+LEAST_BESIDE_LARGEST = 0.1  # of the largest cause's rows, for a small one to be listed
+BLAMED_COLUMNS = 3
+LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, LEAST_SLICE_LEAD, SLICE_DEVIATIONS = 5, 0.5, 0.3, 3.5
 
 
 @dataclass(frozen=True)
-class Tally:
-    rows: int
-    flagged: int
-    strong: int
-    severe: int
-    causes: Counter[tuple[str, str]]
-    examples: dict[tuple[str, str], tuple[float, str]]
-    worst: list[FlaggedRow]
-    slices: dict[int, np.ndarray]  # for a category field: all rows and flagged rows, by code
+class BatchRule:
+    """``unseen_share``: of good rows that show something which training never saw, or took for faulty."""
 
-    def __add__(self, other: Tally) -> Tally:
-        examples = self.examples | other.examples
-        examples |= {cause: max(example, examples[cause]) for cause, example in self.examples.items()}
-        return Tally(
-            self.rows + other.rows,
-            self.flagged + other.flagged,
-            self.strong + other.strong,
-            self.severe + other.severe,
-            self.causes + other.causes,
-            examples,
-            sorted(self.worst + other.worst, key=lambda row: -row.score)[:WORST_ROWS],
-            {field: counts + other.slices[field] for field, counts in self.slices.items()},
-        )
-
-
-@dataclass(frozen=True)
-class BatchJudge:
-    model: RowModel
+    schema: Schema
     threshold: float
     tolerated_share: float | None
-    key_columns: tuple[str, ...]
-    privacy: Privacy
-    ignore: tuple[str, ...]
+    unseen_share: float
+    allowances: tuple[Allowance, ...]
 
-    def inputs(self, available: Sequence[str]) -> tuple[str, ...]:
-        return column_names([*self.model.inputs(available, self.ignore), *self.key_columns])
-
-    def tally(self, batch: pa.RecordBatch, start: int | None) -> Tally:
-        return self.tally_scored(
-            ScoredBatch(self.model, batch, self.threshold, self.privacy, self.ignore), start
-        )
-
-    def tally_scored(self, scored: ScoredBatch, start: int | None) -> Tally:
-        batch, diagnosis = scored.batch, scored.diagnosis
-        worst_first = np.argsort(-scored.scores.score[scored.flagged], kind="stable")
-        rows, sentences = np.flatnonzero(scored.flagged)[worst_first], diagnosis.sentences[worst_first]
-        blamed = [self.model.schema.columns[column] for column in diagnosis.columns[worst_first].tolist()]
-        causes = list(zip(blamed, diagnosis.kinds[worst_first], strict=True))
-        scores, surprise = scored.scores.score[rows].tolist(), scored.scores.surprise[rows]
-        severe_levels = np.take([one.severe_surprise for one in self.model.detectors], scored.segments[rows])
-
-        first_places = {cause: place for place, cause in reversed(list(enumerate(causes)))}
-        worst = [
-            FlaggedRow(
-                self._key(batch, row, start),
-                causes[at][0],
-                sentences[at],
-                scores[at],
-                float(scored.severity[row]),
-            )
-            for at, row in enumerate(rows[:WORST_ROWS].tolist())
-        ]
-        return Tally(
-            rows=len(batch),
-            flagged=len(rows),
-            strong=int(np.sum(surprise >= np.minimum(severe_levels, STRONG_SURPRISE))),
-            severe=int(np.sum(surprise >= severe_levels)),
-            causes=Counter(causes),
-            examples={cause: (scores[place], sentences[place]) for cause, place in first_places.items()},
-            worst=worst,
-            slices=self._slice_counts(scored.values, rows),
-        )
-
-    def verdict(self, tally: Tally | None) -> BatchVerdict:
-        tally = tally or Tally(0, 0, 0, 0, Counter(), {}, [], {})
-        allowed, allowed_strong, allowed_severe = self._allowed(tally.rows)
-        severe = tally.severe
-        if severe <= allowed_severe and tally.strong > allowed_strong:
-            severe, allowed_severe = tally.strong, allowed_strong
-        causes = sorted(tally.causes.items(), key=lambda item: (-item[1], item[0]))
+    def verdict(self, tally: Tally, sampled_from: int | None = None) -> BatchVerdict:
+        counts = sum((cause.counts for cause in tally.causes.values()), np.zeros(LEVELS, int))
+        excess, usual = self._beyond_clusters(tally), self._allowed(tally.rows)
+        allowed = usual + counts - sum(excess.values(), np.zeros(LEVELS, int))
+        passed, size = bool(np.all(counts <= allowed)), max(tally.rows, 1)
+        listed = list(tally.causes) if passed else self._standing_out(excess, usual, tally.rows)
+        listed.sort(key=lambda key: (-tally.causes[key].counts[FLAGGED], key))
+        causes = tuple(_cause(key, tally) for key in listed)
         columns: Counter[str] = Counter()
-        for (column, _), rows in causes:
-            columns[column] += rows
-        passed = tally.flagged <= allowed and severe <= allowed_severe
-        size = max(tally.rows, 1)
+        for cause in causes:
+            columns[cause.column] += cause.rows
         return BatchVerdict(
             passed=passed,
-            summary=_summary(tally, allowed, severe, allowed_severe, columns),
+            summary=_summary(tally.rows, counts.tolist(), allowed.tolist(), columns, sampled_from),
             rows=tally.rows,
-            flagged=tally.flagged,
-            flagged_share=tally.flagged / size,
-            allowed_share=allowed / size if self.tolerated_share is None else self.tolerated_share,
-            severe=severe,
-            allowed_severe_share=allowed_severe / size,
+            flagged=int(counts[FLAGGED]),
+            flagged_share=int(counts[FLAGGED]) / size,
+            allowed_share=int(allowed[FLAGGED]) / size
+            if self.tolerated_share is None
+            else self.tolerated_share,
+            severe=int(counts[SEVERE]),
+            allowed_severe_share=int(allowed[SEVERE]) / size,
             threshold=self.threshold,
             columns=dict(columns.most_common()),
-            causes=tuple(Cause(*cause, rows, tally.examples[cause][1]) for cause, rows in causes),
-            worst_rows=tuple(tally.worst),
-            slice=self._slice(tally),
+            causes=causes,
+            worst_rows=tuple(worst_of(row for key in listed for row in tally.causes[key].worst)),
+            slice=self._slice(tally, int(counts[FLAGGED])),
+            all_causes=tuple(_cause(key, tally) for key in sorted(tally.causes)),
+            sampled_from=sampled_from,
         )
 
-    def _allowed(self, rows: int) -> list[int]:
-        """How many rows may be flagged, strong and severe."""
+    def _allowed(self, rows: int) -> np.ndarray:
+        """How many rows may be flagged, extreme and severe, whatever their column."""
         if self.tolerated_share is not None:
-            return [math.floor(self.tolerated_share * rows + 1e-9)] * 3
-        nominal = 1 - self.threshold / 100
-        # The fewer rows training saw, the more often a good row shows something that it never saw.
-        unseen = self.model.detectors[0].dirt_share + 2 / self.model.training_rows
-        expected = rows * (np.add(ALLOWED_SHARES, [nominal, 0, 0]) + unseen)
-        # However small the batch, it does not pass with most of its rows severe.
-        most = [rows, rows // 2, rows // 2]
-        return np.minimum(np.round(expected + DEVIATIONS * np.sqrt(expected)), most).astype(int).tolist()
+            return np.full(LEVELS, math.floor(self.tolerated_share * rows + 1e-9))
+        expected = rows * (np.add(ALLOWED_SHARES, [1 - self.threshold / 100, 0, 0]) + self.unseen_share)
+        # However small the batch, it does not pass with most of its rows extreme.
+        return np.minimum(np.round(_with_noise(expected)), [rows, rows // 2, rows // 2]).astype(int)
 
-    def _key(self, batch: pa.RecordBatch, row: int, start: int | None) -> dict[str, str]:
-        if not self.key_columns:
-            return {} if start is None else {"row": str(start + row + 1)}
-        texts = {
-            name: cells.read_text(name, batch[name].slice(row, 1))[0].as_py() for name in self.key_columns
-        }
-        return {
-            name: self.privacy.shown(name, wording.shortened("null" if text is None else text))
-            for name, text in texts.items()
-        }
+    def _beyond_clusters(self, tally: Tally) -> dict[CauseKey, np.ndarray]:
+        """Each cause's counts, less what the clusters that are usual in its column explain."""
+        usual = self.allowances if self.tolerated_share is None else ()
+        left = {(one.column, one.nulls): np.multiply(one.shares, tally.rows).astype(int) for one in usual}
+        excess = {}
+        for (column, kind), cause in sorted(tally.causes.items()):
+            allowance = left.get((column, kind == Fault.NULL), np.zeros(LEVELS, int))
+            excused = np.minimum(allowance, cause.counts)
+            excess[column, kind] = cause.counts - excused
+            allowance -= excused
+        return excess
 
-    def _slice_counts(self, values: np.ndarray, flagged: np.ndarray) -> dict[int, np.ndarray]:
-        counts = {}
-        for index in self.model.schema.where(Kind.CATEGORY):
-            field = self.model.schema.fields[index]
-            if not self.privacy.hides(field.column):
-                size = min(field.known_codes, MOST_SLICE_VALUES)
-                codes = np.fmin(values[index], size).astype(int)
-                counts[index] = np.array(
-                    [np.bincount(c, minlength=size + 1)[:size] for c in (codes, codes[flagged])]
-                )
-        return counts
+    def _standing_out(
+        self, excess: Mapping[CauseKey, np.ndarray], allowed: np.ndarray, rows: int
+    ) -> list[CauseKey]:
+        """The causes of a failure, without the rows that any batch has flagged."""
+        by_chance = _with_noise(rows * (1 - self.threshold / 100 + self.unseen_share))
+        largest = max(counts[FLAGGED] for counts in excess.values())
+        return [
+            key
+            for key, counts in excess.items()
+            if np.any(counts > allowed)
+            or (
+                counts[FLAGGED] >= LEAST_BESIDE_LARGEST * largest
+                and (counts[EXTREME] or counts[FLAGGED] > by_chance)
+            )
+        ] or list(excess)
 
-    def _slice(self, tally: Tally) -> Slice | None:
+    def _slice(self, tally: Tally, flagged: int) -> Slice | None:
         found = []
-        for index, (everyone, flagged) in tally.slices.items():
-            of_all, of_flagged = everyone / tally.rows, flagged / max(tally.flagged, 1)
-            chance = np.sqrt(of_all * (1 - of_all) / max(tally.flagged, 1))
-            lead = of_flagged - of_all
-            stands_out = (flagged >= 5) & (of_flagged >= 0.5) & (lead > np.maximum(0.3, 3.5 * chance))
-            field = self.model.schema.fields[index]
+        for index, (everyone, odd) in tally.slices.items():
+            of_all, of_flagged = everyone / tally.rows, odd / max(flagged, 1)
+            chance = np.sqrt(of_all * (1 - of_all) / max(flagged, 1))
+            leads = of_flagged - of_all > np.maximum(LEAST_SLICE_LEAD, SLICE_DEVIATIONS * chance)
+            field = self.schema.fields[index]
+            assert isinstance(field, Category)
             found += [
                 Slice(
                     field.column,
@@ -182,21 +117,40 @@ class BatchJudge:
                     float(of_flagged[code]),
                     float(of_all[code]),
                 )
-                for code in np.flatnonzero(stands_out)
+                for code in np.flatnonzero(
+                    leads & (odd >= LEAST_SLICE_ROWS) & (of_flagged >= LEAST_SLICE_SHARE)
+                )
             ]
         return max(found, key=lambda one: one.share_of_flagged - one.share_of_all, default=None)
 
 
-def _summary(tally: Tally, allowed: int, severe: int, allowed_severe: int, columns: Counter[str]) -> str:
-    if not tally.rows:
+def _with_noise(expected: np.ndarray | float) -> np.ndarray:
+    return expected + DEVIATIONS * np.sqrt(expected)
+
+
+def _cause(key: CauseKey, tally: Tally) -> Cause:
+    counts, worst = tally.causes[key].counts.tolist(), tally.causes[key].worst
+    return Cause(*key, counts[FLAGGED], worst[0].reason, counts[SEVERE], tuple(worst))
+
+
+def _summary(
+    rows: int, counts: list[int], allowed: list[int], columns: Counter[str], sampled_from: int | None
+) -> str:
+    if not rows:
         return "The batch has no rows to score."
-    share = wording.percent(tally.flagged / tally.rows)
-    seen = f"{tally.flagged:,} of {tally.rows:,} rows ({share}) are anomalous"
-    if tally.flagged > allowed:
-        verdict = f"{seen}; at most {allowed:,} ({wording.percent(allowed / tally.rows)}) may be."
-    elif severe > allowed_severe:
-        verdict = f"{seen}, {severe:,} of them severely; at most {allowed_severe:,} may be severe."
+    seen = f"{counts[FLAGGED]:,} of {rows:,} rows ({wording.percent(counts[FLAGGED] / rows)}) are anomalous"
+    if sampled_from:
+        seen = f"In a random sample of {sampled_from:,} rows, {seen}"
+    level = next((one for one in (FLAGGED, SEVERE, EXTREME) if counts[one] > allowed[one]), None)
+    if level is None:
+        return f"{seen}, within the {wording.percent(allowed[FLAGGED] / rows)} allowed."
+    if level == FLAGGED:
+        verdict = f"{seen}; up to {wording.percent(allowed[level] / rows)} would pass."
     else:
-        return f"{seen}, within the {wording.percent(allowed / tally.rows)} allowed."
-    blamed = [f"{name} ({rows:,})" for name, rows in columns.most_common(3) if rows >= 0.1 * tally.flagged]
+        how = "far beyond anything in training" if level == SEVERE else "very unusual"
+        verdict = f"{seen}, {counts[level]:,} of them {how}; up to {allowed[level]:,} such rows would pass."
+    most = columns.most_common(BLAMED_COLUMNS)
+    blamed = [
+        f"{name} ({count:,})" for name, count in most if count >= LEAST_BESIDE_LARGEST * counts[FLAGGED]
+    ]
     return f"{verdict} Most to blame: {wording.listed(blamed)}." if blamed else verdict

@@ -30,14 +30,14 @@ def test_a_model_of_format_1_gives_the_answers_it_gave(detector):
     model = dq_core.RowModel.from_bytes((FORMAT_1 / f"{detector}.zip").read_bytes())
     expected = pd.read_parquet(FORMAT_1 / f"{detector}.parquet")
     scored = model.score(expected.filter(regex="^(?!dq_)"))
-    pd.testing.assert_frame_equal(scored[expected.columns], expected, rtol=1e-4, check_dtype=False)
+    pd.testing.assert_frame_equal(scored[expected.columns], expected, rtol=0, atol=1e-6, check_dtype=False)
     assert not model.drift(expected).drifted
 
 
 def test_a_newer_format_asks_for_an_upgrade():
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        archive.writestr("model.json", json.dumps({"format_version": 2}))
-    with pytest.raises(dq_core.ModelFormatError, match=r"format 2.*Upgrade"):
+        archive.writestr("model.json", json.dumps({"format_version": 3}))
+    with pytest.raises(dq_core.ModelFormatError, match=r"format 3.*Upgrade"):
         dq_core.RowModel.from_bytes(packed.getvalue())
 
 

@@ -5,7 +5,15 @@ from matplotlib import pyplot
 from sklearn.ensemble import IsolationForest
 
 import dq_core
-from dq_core.rows import forest as forest_module
+from dq_core.rows.evidence import forest as forest_module
+
+
+def feature_names(model):
+    profile = model.detectors.members[0].profile
+    return [
+        f"{profile.schema.fields[field].column} {name}"
+        for field, name in forest_module.forest_features(profile)
+    ]
 
 
 @pytest.fixture
@@ -17,9 +25,10 @@ def fitted(orders, today, monkeypatch):
     )
     model = dq_core.train(orders(2_000), segment_by=[], detector="isolation_forest", seed=7, trees=25)
     members = [IsolationForest(n_estimators=25, random_state=seed).fit(matrices[0]) for seed in (7, 8, 9)]
-    forest = model.detectors[0].detector.forest
-    inputs = forest.profile.prepare(model.schema.read(dq_core.engines.to_arrow(today).to_batches()[0])).inputs
-    return model, members, forest_module.feature_matrix([named.feature for named in forest.features], inputs)
+    profile = model.detectors.members[0].profile
+    inputs = profile.prepare(profile.schema.read(dq_core.engines.to_arrow(today).to_batches()[0])).inputs
+    features = list(forest_module.forest_features(profile).values())
+    return model, members, forest_module.feature_matrix(features, inputs)
 
 
 def test_scores_and_their_spread_equal_scikit_learns(fitted, today):
@@ -35,7 +44,7 @@ def test_explanations_equal_shaps_summed_by_column(fitted, today):
     by_feature = -np.mean(
         [shap.TreeExplainer(member).shap_values(features[:30]) for member in members], axis=0
     )
-    columns = np.array([named.name.split()[0] for named in model.detectors[0].detector.forest.features])
+    columns = np.array([name.split()[0] for name in feature_names(model)])
     explanation = model.explain(today[:30])
     for place, name in enumerate(explanation.feature_names):
         np.testing.assert_allclose(
@@ -56,6 +65,13 @@ def test_shaps_plots_take_an_explanation(either, today, monkeypatch):
 def test_features(orders):
     table = orders(3_000, days=400).assign(shop=[f"s{row % 21}" for row in range(3_000)])
     model = dq_core.train(table, segment_by=[], detector="isolation_forest", trees=2)
-    names = {named.name for named in model.detectors[0].detector.forest.features}
-    assert {"price", "gift", "region = US", "shop frequency", "discount is null", "placed weekend"} <= names
+    names = set(feature_names(model))
+    assert {
+        "price value",
+        "gift value",
+        "region is code 0",
+        "shop frequency",
+        "discount is null",
+        "placed weekend",
+    } <= names
     assert {f"placed {part} sine" for part in ("hour", "weekday", "month")} <= names

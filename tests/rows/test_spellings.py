@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from dq_core.rows.spellings import Spellings
+from dq_core.rows.fields.spellings import Spellings
 
 KNOWN = Spellings(["prt", "côte", "new york", "1-10", "a1"])
 

@@ -45,7 +45,7 @@ def test_discovery_says_what_it_left_out_and_stores_none_of_it(orders):
         "date_key": "a time written as a number",
     }
     assert model.key_columns == ("order_id",)
-    assert not {"email", "comment"} & {field.column for field in model.schema.fields if field.labels}
+    assert not {"email", "comment"} & {name for name, kind in model.column_types.items() if kind.labels}
     table.loc[0, "day"] = table["day"][0] % 28 + 1
     assert model.score(table)["dq_reason"][0].endswith("expected it to agree with placed")
 
@@ -87,7 +87,7 @@ def test_renumbered_labels_do_not_look_like_wrong_measurements():
         {"flight": numbers[route], "dest": [f"d{one % 30}" for one in route], "x": rng.normal(size=6_000)}
     )
     model = dq_core.train(table, **QUICK)
-    assert [field.column for field in model.schema.fields if field.is_label] == ["flight"]
+    assert model.roles["flight"] == "label"
     assert model.score(table.assign(flight=rng.permutation(numbers)[route]))["dq_is_anomaly"].mean() < 0.02
     assert model.score(table.assign(flight=-999))["dq_is_anomaly"].all()
 

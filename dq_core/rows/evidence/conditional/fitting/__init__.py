@@ -1,0 +1,1 @@
+"""Fitting the conditional predictions. Only training imports this, with its kernels."""

@@ -1,1 +1,0 @@
-"""Fitting expected values. Only training imports this, and with it scikit-learn."""

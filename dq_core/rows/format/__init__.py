@@ -1,0 +1,1 @@
+"""A model as bytes, and the migrations from earlier formats."""
