@@ -181,8 +181,8 @@ def _summary(points: "pd.DataFrame") -> "Report":
 
 
 def _series(table: "pa.Table", date_column: str, value_column: str) -> "pd.DataFrame":
-    from dq_core.rows.cells import is_number, is_time
-    from dq_core.rows.scorer import require_columns
+    from dq_core.columns.cells import is_number, is_time
+    from dq_core.columns.names import require_columns
 
     require_columns([date_column, value_column], table.column_names, "The options name")
     for column, fits, kind in ((date_column, is_time, "dates"), (value_column, is_number, "numbers")):

@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from dq_core.columns.names import require_columns as require_columns
 from dq_core.columns.privacy import Privacy
 from dq_core.rows.scoring.batch import Detectors, Diagnosis, ScoredBatch
 from dq_core.rows.segments import GLOBAL

@@ -21,6 +21,7 @@ ALLOWED_SHARES = (0.1, 0.025, 0.005)
 FLAGGED, EXTREME, SEVERE = range(LEVELS)
 DEVIATIONS = 2.5  # of sampling noise, on top of each share
 LEAST_BESIDE_LARGEST = 0.1  # of the largest cause's rows, for a small one to be listed
+LEAST_SEVERE = 2  # rows beyond chance, for a cause to be listed whatever its size
 BLAMED_COLUMNS = 3
 LEAST_SLICE_ROWS, LEAST_SLICE_SHARE, LEAST_SLICE_LEAD, SLICE_DEVIATIONS = 5, 0.5, 0.3, 3.5
 
@@ -96,6 +97,7 @@ class BatchRule:
             key
             for key, counts in excess.items()
             if np.any(counts > allowed)
+            or counts[SEVERE] > LEAST_SEVERE + _with_noise(rows * self.unseen_share)
             or (
                 counts[FLAGGED] >= LEAST_BESIDE_LARGEST * largest
                 and (counts[EXTREME] or counts[FLAGGED] > by_chance)

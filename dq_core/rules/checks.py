@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from dq_core import engines
+from dq_core.columns.names import require_columns
 from dq_core.engines.protocol import Frame
 from dq_core.errors import DataError
-from dq_core.rows.scorer import require_columns
 from dq_core.rules.anomalies import DriftWarning, HasNoRowAnomalies
 from dq_core.rules.loading import Checks, load_checks
 from dq_core.rules.outcomes import RESULTS, BoundRule, outcomes

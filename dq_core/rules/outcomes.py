@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dq_core.rows import cells
+from dq_core.columns import cells
 from dq_core.rules.anomalies import ANOMALY, HasNoRowAnomalies
 from dq_core.rules.plain import ColumnRule, SqlExpression
 from dq_core.rules.rule import Rule

@@ -12,11 +12,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_core.columns import cells, wording
 from dq_core.engines.kinds import NUMBERS, TIMES
 from dq_core.engines.ranges import constant
 from dq_core.engines.sql import SqlTable
 from dq_core.errors import ConfigError, DataError
-from dq_core.rows import cells, wording
 from dq_core.rules.rule import Rule, require
 
 Limit = float | Decimal | date | str | None
