@@ -4,15 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import date
-from typing import Any, Literal, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from dq_core.errors import ConfigError
 from dq_core.metrics.checks import Check, SuggestedChecks
+from dq_core.monitor import constraints
 from dq_core.rows import settings
 from dq_core.storage.batches import ROW_CHECK, Level
+
+if TYPE_CHECKING:
+    from dq_core.rules.rule import Rule
 
 DRIFT_CHECK = "drift"
 MOST_BATCHES = 500  # that one training loads
@@ -48,6 +52,15 @@ class MonitorKeywords(TypedDict, total=False):
     key_columns: Names
     redact: Names
     personal_columns: Names
+
+    time_column: str | Literal[False] | None
+    every: Literal["hour", "day", "week", "month"] | None
+    timezone: str
+    freshness_check: bool
+    key_check: bool
+    unique: str | Sequence[str | Sequence[str]] | None
+    references: Mapping[Any, Any] | None
+    rules: Any
 
     columns: Names
     exclude_columns: Names
@@ -89,6 +102,15 @@ class MonitorOptions(BaseModel):
     key_columns: list[str] | None = None
     redact: list[str] | None = None
     personal_columns: list[str] | None = None
+
+    time_column: Any = None
+    every: Literal["hour", "day", "week", "month"] | None = None
+    timezone: str = "UTC"
+    freshness_check: bool = True
+    key_check: bool = True
+    unique: Any = None
+    references: Any = None
+    rules: Any = None
 
     columns: list[str] | None = None
     exclude_columns: list[str] | None = None
@@ -147,6 +169,15 @@ class MonitorOptions(BaseModel):
         given = self.metrics or []
         return [self._metric_check(each) for each in (given if isinstance(given, list | tuple) else [given])]
 
+    def unique_keys(self) -> list[tuple[str, ...]]:
+        return constraints.unique_keys(self.unique)
+
+    def reference_list(self) -> list[constraints.Reference]:
+        return constraints.references(self.references)
+
+    def rule_list(self) -> "list[Rule]":
+        return constraints.plain_rules(self.rules)
+
     def _metric_check(self, entry: Any) -> Check:
         if entry == "auto":
             return SuggestedChecks(
@@ -187,11 +218,21 @@ class MonitorOptions(BaseModel):
             if (value := getattr(self, option)) is not None and not least <= value <= most:
                 raise ConfigError(f"{option} is {value!r}. Give a number from {least} to {most}.")
         if self.cron is not None:
-            _check_cron(self.cron, self.cron_timezone)
+            _check_cron(self.cron)
+        _check_zone("cron_timezone", self.cron_timezone)
+        _check_zone("timezone", self.timezone)
+        if self.time_column not in (None, False) and not (
+            isinstance(self.time_column, str) and self.time_column
+        ):
+            raise ConfigError(
+                f"time_column is {self.time_column!r}. Give a column's name, or False for none."
+            )
+        constrained = [self.unique_keys(), self.reference_list(), self.rule_list()]
         if self.drift_check and not self.row_check:
             raise ConfigError("drift_check needs the model that row_check=False leaves out.")
         names = [check.name for check in self.metric_checks()]
-        if not names and not self.row_check and "schema_check" not in self.model_fields_set:
+        asked_for = {"schema_check", "freshness_check", "key_check"} & self.model_fields_set
+        if not (names or self.row_check or any(constrained) or asked_for):
             raise ConfigError("With row_check=False and no metrics, there is nothing to check.")
         for name in names:
             if [*names, ROW_CHECK, DRIFT_CHECK].count(name) > 1:
@@ -208,12 +249,15 @@ class MonitorOptions(BaseModel):
         return f"{option} is {problem['input']!r}. {problem['msg']}."
 
 
-def _check_cron(cron: str, timezone: str) -> None:
+def _check_cron(cron: str) -> None:
     from croniter import croniter
 
     if not (croniter.is_valid(cron) and re.fullmatch(r"@\w+|\S+(\s+\S+){4}", cron.strip())):
         raise ConfigError(f"cron is {cron!r}. Give five fields, such as '0 3 * * 1'.")
+
+
+def _check_zone(option: str, timezone: str) -> None:
     try:
         ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError) as error:
-        raise ConfigError(f"cron_timezone is {timezone!r}. Give a name such as 'Europe/Berlin'.") from error
+        raise ConfigError(f"{option} is {timezone!r}. Give a name such as 'Europe/Berlin'.") from error

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import Any
 
-from dq_core.errors import DQError
+from dq_core.errors import ConfigError, DQError
 from dq_core.storage.batches import Batch
 
 DEFAULT_WINDOW = 30
@@ -49,6 +49,10 @@ class Source(ABC):
     def training_label(self, batch: Batch, groups: int) -> str:
         """Training leaves out the columns that only restate this."""
         return batch.partition
+
+    def reference(self, table: Any) -> AbstractContextManager[Any]:
+        """All rows of another table, which ``references`` names by something that is no frame."""
+        raise ConfigError(f"references names {table!r:.80}, which is no table. Give a frame or a sql_table.")
 
     def offer(self, batch: Batch, frame: Any, rows: int) -> None:  # noqa: B027
         """Hear of a batch that was checked and stored."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, get_args
 
 from dq_core.errors import ConfigError, NotEnoughDataError, ReadOnlyError
 from dq_core.metrics.keys import Time, as_datetime
-from dq_core.monitor import reviews
+from dq_core.monitor import loads, reviews
 from dq_core.monitor.checks import badges
 from dq_core.monitor.options import MOST_BATCHES, MonitorKeywords, MonitorOptions
 from dq_core.monitor.report import BatchReport
@@ -117,6 +117,19 @@ class TableMonitor:
         names = [name for name in self.badges if only is None or name in only]
         for start in range(0, len(batches), _BATCHES_A_COMMIT):
             yield from self._check(batches[start : start + _BATCHES_A_COMMIT], self.source.load, names, save)
+
+    def next_load_due(self, state: State | None = None) -> datetime | None:
+        """When the next load is overdue. None until the table's rhythm is known."""
+        return loads.next_due(state or self.state()) if self.options.freshness_check else None
+
+    def check_freshness(self, now: Time | None = None, state: State | None = None) -> BatchReport | None:
+        """Store and return a failure if a load is overdue, once for each that is missed. It reads no rows."""
+        state = state or self.state()
+        missed = self.options.freshness_check and loads.missed(state, _moment(now), self.options)
+        if not missed or self.refusal(state):
+            return None
+        self._store(state, [missed])
+        return BatchReport(self.name, missed, tuple(missed.outcomes), saved=True)
 
     def accept(
         self, *batches: BatchName, change: bool = False, note: str = "", author: str = ""

@@ -134,6 +134,7 @@ class BatchRecord:
         schema: The kind of each column, and ``expected_schema`` the kinds that it was compared with.
         highest: The top value of each column that might count up as a table grows.
         grew_past: The one of them that marked off this batch's new rows.
+        notes: What checks hand on to the next batch, as JSON, each under a name of its own.
     """
 
     batch: Batch
@@ -150,6 +151,7 @@ class BatchRecord:
     run_id: str = ""
     at: datetime = field(default_factory=utc_now)
     review: Review | None = None
+    notes: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def decision(self) -> Action | None:
@@ -200,6 +202,7 @@ class BatchRecord:
             highest=later.highest or self.highest,
             grew_past=later.grew_past or self.grew_past,
             review=self.review,
+            notes={**self.notes, **later.notes},
         )
 
 

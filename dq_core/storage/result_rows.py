@@ -65,6 +65,7 @@ SCHEMA = pa.schema(
         "redacted": _TEXTS,
         "highest": _pairs(pa.string()),
         "grew_past": _pairs(pa.string()),
+        "notes": _pairs(pa.string()),
         "run_id": pa.string(),
         # verdict
         "check_name": pa.string(),
