@@ -1,10 +1,12 @@
 from .component import MonitorComponent as MonitorComponent
+from .component import MonitorsComponent as MonitorsComponent
 from .factories.alerts import Alert as Alert
 from .factories.alerts import build_alert_sensor as build_alert_sensor
 from .factories.checks import build_checks as build_checks
 from .factories.checks import build_metric_checks as build_metric_checks
 from .factories.checks import build_row_check as build_row_check
 from .factories.definitions import build_monitor as build_monitor
+from .factories.definitions import build_monitors as build_monitors
 from .factories.model import build_model_asset as build_model_asset
 from .factories.review import build_review_job as build_review_job
 from .factories.row_assets import build_row_assets as build_row_assets
@@ -12,3 +14,4 @@ from .factories.sensor import build_retraining_sensor as build_retraining_sensor
 from .monitor import Monitor as Monitor
 from .options import Options as Options
 from .resource import DQResource as DQResource
+from .selection import BlockingWarning as BlockingWarning

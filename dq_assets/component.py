@@ -1,9 +1,11 @@
-"""A monitor in YAML, for projects that ``dg`` manages."""
+"""Monitors in YAML, for projects that ``dg`` manages."""
+
+from typing import Any
 
 import dagster as dg
 
-from dq_assets.factories.definitions import build_monitor
-from dq_assets.monitor import Asset
+from dq_assets.factories.definitions import build_monitor, build_monitors
+from dq_assets.monitor import Asset, as_names
 from dq_assets.options import Options
 from dq_core.errors import ConfigError
 
@@ -22,8 +24,29 @@ class MonitorComponent(dg.Component, Options, dg.Resolvable):
         for asset in context.build_defs(self.defined_in).assets or ():
             keys = asset.keys if isinstance(asset, dg.AssetsDefinition) else [getattr(asset, "key", None)]
             if self.asset in keys and isinstance(asset, Asset):
-                options = {name: getattr(self, name) for name in Options.model_fields}
-                return build_monitor(asset, key=self.asset, **options)
+                return build_monitor(asset, key=self.asset, **_written(self))
         raise ConfigError(
             f"{self.defined_in} defines no asset {self.asset.to_user_string()}. Check defined_in."
         )
+
+
+class MonitorsComponent(dg.Component, Options, dg.Resolvable):
+    """Watches every table. It takes the arguments of ``build_monitors``.
+
+    ``defined_in`` lists the files or folders that define the assets, from ``defs/``.
+    """
+
+    defined_in: str | list[str]
+    selection: str | list[str] | None = None
+    overrides: dict[str, Any] | None = None
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        defined = dg.Definitions.merge(*map(context.build_defs, as_names(self.defined_in)))
+        return build_monitors(defined, self.selection, self.overrides, **_written(self))
+
+
+def _written(component: Options) -> dict[str, Any]:
+    """Defaults are left out, as they would hide the options in an asset's metadata."""
+    return {
+        name: getattr(component, name) for name in component.model_fields_set & Options.model_fields.keys()
+    }

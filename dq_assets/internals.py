@@ -1,8 +1,9 @@
 """Every use of Dagster that its public API does not cover. An upgrade can break this file only."""
 
+import re
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluation,
     AssetCheckEvaluationTargetMaterializationData,
 )
+from dagster._core.definitions.assets.definition.asset_spec import SYSTEM_METADATA_KEY_AUTO_CREATED_STUB_ASSET
+from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.external_asset import create_external_asset_from_source_asset
 from dagster._core.definitions.partitions.context import partition_loading_context
 from dagster._core.execution.plan.utils import build_resources_for_manager
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
+from dagster._core.storage.db_io_manager import DbIOManager
 from dagster._core.types.dagster_type import resolve_dagster_type
 
 StepContext = dg.AssetCheckExecutionContext | dg.AssetExecutionContext
@@ -97,7 +101,69 @@ def io_manager_key(asset: dg.AssetsDefinition, key: dg.AssetKey) -> str | None:
     """None if the asset is known to store nothing."""
     if is_external(asset):
         return asset.get_asset_spec(key).metadata.get("dagster/io_manager_key")
-    return None if output_type(asset, key).is_nothing else asset.get_io_manager_key_for_asset_key(key)
+    declared = output_type(asset, key)
+    reports = declared.is_any and re.search(r"MaterializeResult(?!\[)", str(annotations(asset).get("return")))
+    return None if declared.is_nothing or reports else asset.get_io_manager_key_for_asset_key(key)
+
+
+def annotations(asset: dg.AssetsDefinition) -> Mapping[str, Any]:
+    """Those of the function that computes it."""
+    compute = getattr(asset.node_def, "compute_fn", None) if asset.is_executable else None
+    return getattr(getattr(compute, "decorated_fn", None), "__annotations__", {})
+
+
+def op_tags(asset: dg.AssetsDefinition) -> Mapping[str, str]:
+    return asset.node_def.tags if asset.is_executable else {}
+
+
+def is_stub(spec: dg.AssetSpec) -> bool:
+    """Whether it is known only as another's dependency."""
+    return bool(spec.metadata.get(SYSTEM_METADATA_KEY_AUTO_CREATED_STUB_ASSET))
+
+
+def asset_graph(definitions: dg.Definitions) -> Any:
+    """Without building the jobs, which takes longer and needs every resource."""
+    assets = [*(definitions.assets or ()), *(definitions.asset_checks or ())]
+    plain = [each for each in assets if isinstance(each, dg.AssetsDefinition | dg.AssetSpec | dg.SourceAsset)]
+    if len(plain) < len(assets):  # cacheable assets
+        return definitions.resolve_asset_graph()
+    return AssetGraph.from_assets(map(as_assets_definition, plain))
+
+
+def table_of_io_manager(context: StepContext, asset: dg.AssetsDefinition, key: dg.AssetKey) -> str | None:
+    """Where a database's IO manager keeps the asset."""
+    manager = getattr(context.resources, str(io_manager_key(asset, key)))
+    if not isinstance(manager, DbIOManager):
+        return None
+    output = dg.build_output_context(asset_key=key, definition_metadata=asset.get_asset_spec(key).metadata)
+    placed = manager._get_table_slice(output, output)
+    # DuckDB's manager has a file's path for the database.
+    database = [placed.database] if re.fullmatch(r"[\w-]+", placed.database or "") else []
+    return ".".join([*database, placed.schema, placed.table])
+
+
+def was_stored(instance: dg.DagsterInstance, materialization: dg.EventLogRecord) -> bool:
+    """Whether its step gave an IO manager anything."""
+    handled = instance.all_logs(materialization.run_id, of_type=dg.DagsterEventType.HANDLED_OUTPUT)
+    return any(entry.step_key == materialization.event_log_entry.step_key for entry in handled)
+
+
+def step_processes(context: StepContext, without_tag: str) -> dict[str, float | None]:
+    """When each of the run's steps ended that got a process and lacks a tag. None if it is running."""
+    kinds = dg.DagsterEventType
+    endings = {kinds.STEP_SUCCESS, kinds.STEP_FAILURE, kinds.STEP_UP_FOR_RETRY}
+    ignored = {node.name for node in context.job_def.nodes if without_tag in node.tags}
+    steps: dict[str, float | None] = {}
+    for entry in context.instance.all_logs(
+        context.run.run_id, of_type={kinds.STEP_WORKER_STARTING, *endings}
+    ):
+        if entry.step_key is None or entry.step_key in ignored:
+            continue
+        if entry.dagster_event_type not in endings:
+            steps[entry.step_key] = None
+        elif entry.step_key in steps:
+            steps[entry.step_key] = entry.timestamp
+    return steps
 
 
 def load_value(
@@ -215,7 +281,7 @@ def report(
 
     Dagster stores one runless result for a partition, and refuses the next. So these get a run.
     """
-    for each in list(found):
+    for each in found:
         if run is None and each.partition is None:
             instance.report_runless_asset_event(each)
             continue
@@ -243,12 +309,13 @@ def evaluations_of(instance: dg.DagsterInstance, run_id: str) -> list[Any]:
     return [entry.get_dagster_event().asset_check_evaluation_data for entry in entries]
 
 
-def materializes(run: dg.DagsterRun, instance: dg.DagsterInstance, asset: dg.AssetKey) -> bool:
-    """Whether a run materializes this asset, whichever job it belongs to."""
-    if run.asset_selection is not None:
-        return asset in run.asset_selection
-    planned = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
-    return any(entry.get_dagster_event().asset_key == asset for entry in planned)
+def materializing(
+    runs: Sequence[dg.DagsterRun], instance: dg.DagsterInstance, asset: dg.AssetKey
+) -> list[dg.DagsterRun]:
+    """The runs that select the asset, and the last that planned it, whichever job that belongs to."""
+    records = instance.get_asset_records([asset]) if any(not run.asset_selection for run in runs) else []
+    planned = {record.asset_entry.last_run_id for record in records}
+    return [run for run in runs if asset in (run.asset_selection or ()) or run.run_id in planned]
 
 
 def step_runs_with(context: dg.AssetExecutionContext, asset: dg.AssetKey) -> bool:

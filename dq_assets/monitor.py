@@ -1,13 +1,15 @@
 """An asset with the options for watching it: what every factory builds from."""
 
-import inspect
+import json
 import re
-from collections.abc import Sequence
-from typing import Any, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, Unpack
+from urllib.parse import quote
 
 import dagster as dg
 
 from dq_assets import internals
+from dq_assets.location import Described, Location
 from dq_assets.options import Keywords, OptionKeywords, Options
 from dq_assets.partitions import Partitioning
 from dq_assets.personal import personal_columns
@@ -18,7 +20,9 @@ from dq_core.storage.stores import Stores
 
 Asset = dg.AssetsDefinition | dg.AssetSpec | dg.SourceAsset
 
-_LOADER_ARGUMENTS = {"context", "partition_key", "time_window"}
+MONITOR_TAG = "dq/monitor"
+CAUSE_TAG = "dq/cause"
+REASON_TAG = "dq/reason"
 
 
 class Monitor:
@@ -27,7 +31,12 @@ class Monitor:
     Args:
         asset: The asset to watch. It gives the partitions, the type and the IO manager.
         key: Which asset of a multi-asset.
-        **options: Any field of :class:`Options`.
+        **options: Any field of :class:`Options`. They come before those in the asset's metadata.
+
+    Attributes:
+        upstream: The nearest ancestors that have a monitor, as far as they are known.
+        prefix: Names the sensor and the review job, which the monitors of one call share.
+        presumed: Nobody asked for it, and only a run can show whether the asset is a table.
     """
 
     def __init__(
@@ -39,22 +48,30 @@ class Monitor:
     ):
         if not isinstance(asset, Asset):
             raise ConfigError(f"Expected an asset or an AssetSpec but got {asset!r}. Pass the asset itself.")
-        self.asset = internals.as_assets_definition(asset)
-        self.key = _choose_key(self.asset, key)
-        self.spec = self.asset.get_asset_spec(self.key)
-        self.options = Options.checked(options)
-        if tagged := personal_columns(self.spec.metadata):
+        definition = internals.as_assets_definition(asset)
+        described = Described(definition, _choose_key(definition, key))
+        checked = Options.checked(merged_options(described.options, options))
+        self._set_up(described, Location(described, checked))
+
+    @classmethod
+    def at(cls, described: Described, location: Location) -> Self:
+        monitor = cls.__new__(cls)
+        monitor._set_up(described, location)
+        return monitor
+
+    def _set_up(self, described: Described, location: Location) -> None:
+        self.asset, self.key, self.spec = described.asset, described.key, described.spec
+        self.location, self.options = location, location.options
+        if tagged := personal_columns(described.metadata):
             self.options.personal_columns = [*(self.options.personal_columns or ()), *tagged]
-        self.name = self.options.name or "__".join(self.key.path)
+        self.name = self.prefix = self.options.name or "__".join(self.key.path)
         self.partitioning = Partitioning(self.spec.partitions_def, self.options.separate_series)
         self.upstream = [dep.asset_key for dep in self.spec.deps]
         self.badges = badges(self.options)
-        self.io_manager_key = internals.io_manager_key(self.asset, self.key)
-        if self.io_manager_key is None and self.options.loader is None:
-            raise ConfigError(
-                f"{self.key.to_user_string()} stores nothing through an IO manager, so its rows cannot be "
-                "loaded. Pass loader=, a function that returns them."
-            )
+        self.model_key = self.sibling("model")
+        self.presumed = False
+        self._given = shared_resources(self.name, self.options)
+        location.require_loadable()
 
     @classmethod
     def of(cls, asset: "Asset | Monitor", options: Keywords) -> "Monitor":
@@ -65,8 +82,18 @@ class Monitor:
         return asset
 
     def named(self, suffix: str) -> str:
-        """A name for one of the monitor's ops, jobs or sensors."""
-        return re.sub(r"[^A-Za-z0-9_]", "_", f"{self.name}_{suffix}")
+        """A name for one of the monitor's own ops."""
+        return _identifier(self.name, suffix)
+
+    def shared(self, suffix: str) -> str:
+        """A name for the sensor, the review job or its op."""
+        return _identifier(self.prefix, suffix)
+
+    def review_link(self, **config: Any) -> str:
+        """The review job's launchpad in Dagster's UI, ready to launch with this config."""
+        decision = {self.shared("decision"): {"config": {"monitor": self.name, **config}}}
+        document = json.dumps({"ops": decision}, ensure_ascii=False)
+        return f"/guess/{self.shared('review')}/playground/setup?config={quote(document)}"
 
     def sibling(self, suffix: str) -> dg.AssetKey:
         """The key of an asset that the monitor adds."""
@@ -88,35 +115,22 @@ class Monitor:
 
     @property
     def resource_key(self) -> str:
-        given = self.options.resource
-        return "dq" if given is None else given if isinstance(given, str) else self.named("dq")
+        return self.options.resource or "dq"
 
     @property
-    def resources(self) -> dict[str, DQResource]:
-        """The resource to add to the definitions, unless the user's own hold it."""
-        given = self.options.resource
-        return {} if isinstance(given, str) else {self.resource_key: given or DEFAULT_RESOURCE}
+    def resources(self) -> dict[str, Any]:
+        """Those to add to the definitions."""
+        return self._given if self.options.resource else {"dq": DEFAULT_RESOURCE, **self._given}
 
-    @property
-    def loader_parameters(self) -> list[str]:
-        parameters = inspect.signature(self.options.loader).parameters.values()
-        return [
-            parameter.name
-            for parameter in parameters
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            and (parameter.default is parameter.empty or parameter.name in _LOADER_ARGUMENTS)
-        ]
-
-    def step_resources(self, *also: str | None) -> dict[str, Any]:
+    def step_arguments(self, *resources: str | None) -> dict[str, Any]:
         """Decorator arguments for a step that reads the asset's rows and the stores."""
-        if self.options.loader:
-            keys = set(self.loader_parameters) - _LOADER_ARGUMENTS
-        else:
-            keys = {str(self.io_manager_key)}
+        keys = self.location.resource_keys
         own = {key: resource for key, resource in self.asset.resource_defs.items() if key in keys}
         return {
-            "required_resource_keys": {self.resource_key, *keys, *filter(None, also)},
+            "required_resource_keys": {self.resource_key, *keys, *filter(None, resources)},
             "resource_defs": own or None,
+            # Steps that build tables start first, so that one of ours can wait for them to end.
+            "op_tags": {MONITOR_TAG: self.name, "dagster/priority": "-1"},
         }
 
     def stores(self, context: Any) -> Stores:
@@ -127,12 +141,47 @@ class Monitor:
         return resource.stores(mlflow and internals.resource_setting(context, mlflow, "mlflow_tracking_uri"))
 
 
+def merged_options(*layers: Any) -> dict[str, Any]:
+    """Later ones come first, but nothing that an earlier one hides is shown again."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        if not (layer is None or isinstance(layer, bool | Mapping)):
+            raise ConfigError(f"The options are {layer!r}. Give a mapping, or false for no monitor.")
+        layer = dict(layer) if isinstance(layer, Mapping) else {}
+        for hiding in {"redact", "personal_columns"} & merged.keys() & layer.keys():
+            layer[hiding] = [*as_names(merged[hiding]), *as_names(layer[hiding])]
+        merged |= layer
+    return merged
+
+
+def as_names(given: Any) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def as_key(key: dg.AssetKey | str | Sequence[str]) -> dg.AssetKey:
+    return (
+        key if isinstance(key, dg.AssetKey) else dg.AssetKey(key.split("/") if isinstance(key, str) else key)
+    )
+
+
+def shared_resources(prefix: str, options: Options) -> dict[str, Any]:
+    """Gives a key to each resource among the options, and leaves that key in its place."""
+    resources = {}
+    for option, suffix in (("resource", "dq"), ("warehouse", "warehouse")):
+        if isinstance(given := getattr(options, option), dg.ConfigurableResource | dg.ResourceDefinition):
+            resources[key := _identifier(prefix, suffix)] = given
+            setattr(options, option, key)
+    return resources
+
+
+def _identifier(name: str, suffix: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", f"{name}_{suffix}")
+
+
 def _choose_key(asset: dg.AssetsDefinition, key: dg.AssetKey | str | Sequence[str] | None) -> dg.AssetKey:
     if key is None and len(asset.keys) == 1:
         return asset.key
-    if key is not None and not isinstance(key, dg.AssetKey):
-        key = dg.AssetKey(key.split("/") if isinstance(key, str) else key)
-    if key is None or key not in asset.keys:
+    if key is None or as_key(key) not in asset.keys:
         keys = ", ".join(sorted(key.to_user_string() for key in asset.keys))
         raise ConfigError(f"Say which asset to watch, with key= one of: {keys}.")
-    return key
+    return as_key(key)

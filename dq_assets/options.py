@@ -1,12 +1,13 @@
 """A monitor's options in Dagster: those of ``dq_core.TableMonitor``, and a few more."""
 
+import os
 import pkgutil
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import dagster as dg
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from dq_assets.resource import DQResource
 from dq_core.errors import ConfigError
@@ -20,6 +21,11 @@ class OptionKeywords(MonitorKeywords, total=False):
 
     name: str | None
     loader: Callable[..., Any] | str | None
+    warehouse: Any
+    table: str | None
+    partition_expr: str | Mapping[str, str] | None
+    sample_rows: int
+    query_seconds: float
     resource: DQResource | Mapping[str, Any] | str | None
     mlflow_resource: str | None
     separate_series: bool
@@ -40,6 +46,11 @@ class Options(MonitorOptions, dg.Model):
 
     name: str | None = None
     loader: Any = None
+    warehouse: Any = Field(default=None, repr=False)
+    table: str | None = None
+    partition_expr: str | dict[str, str] | None = None
+    sample_rows: int = Field(default=50_000, gt=0)
+    query_seconds: float = Field(default=600, gt=0, le=86_400)
     resource: Any = None
     mlflow_resource: str | None = None
     separate_series: bool = True
@@ -58,6 +69,20 @@ class Options(MonitorOptions, dg.Model):
         if function is not None and not callable(function):
             raise ConfigError(f"loader is {loader!r}. Give a function, or its dotted name.")
         return function
+
+    @field_validator("warehouse")
+    @classmethod
+    def _warehouse(cls, warehouse: Any) -> Any:
+        ways = ("get_connection", "get_client", "raw_connection", "render_as_string", "cursor", "__call__")
+        known = isinstance(warehouse, str | os.PathLike | dg.ResourceDefinition)
+        if warehouse == "" or not (
+            warehouse is None or known or any(hasattr(warehouse, way) for way in ways)
+        ):
+            raise ConfigError(
+                f"warehouse is {'empty' if known else 'a ' + type(warehouse).__name__}. Give a URL, an "
+                "EnvVar that holds one, a resource with get_connection(), or the key of such a resource."
+            )
+        return warehouse
 
     @field_validator("resource")
     @classmethod

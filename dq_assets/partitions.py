@@ -30,13 +30,17 @@ class Partitioning:
 
     @cached_property
     def _series(self) -> list[str]:
-        clock = self._clock and self._clock[0]
-        return [name for name in self._dimensions if name != clock] if self.separate_series else []
+        return [name for name in self._dimensions if name != self.clock] if self.separate_series else []
 
     @cached_property
     def _groups(self) -> list[str]:
         # With no clock, dynamic partitions are arrivals, such as files, and follow one another.
         return [name for name in self._series if self.timed or self._is_static(name)]
+
+    @property
+    def clock(self) -> str | None:
+        """The name of the dimension that is time."""
+        return self._clock[0] if self._clock else None
 
     @property
     def timed(self) -> bool:
@@ -53,7 +57,7 @@ class Partitioning:
         if self._clock is None:
             return None
         name, clock = self._clock
-        return internals.time_window(clock, self._keys(partition)[name])
+        return internals.time_window(clock, self.keys(partition)[name])
 
     def start(self, partition: str) -> datetime | None:
         window = self.time_window(partition)
@@ -61,17 +65,17 @@ class Partitioning:
 
     def series(self, partition: str) -> dict[str, str]:
         """The tags that keep this partition's metric history apart."""
-        keys = self._keys(partition)
+        keys = self.keys(partition)
         # "dataset" is the tag that names the monitor.
         return {"dataset_partition" if name == "dataset" else name: keys[name] for name in self._series}
 
     def group(self, partition: str) -> str:
-        keys = self._keys(partition)
+        keys = self.keys(partition)
         return "|".join(keys[name] for name in self._groups)
 
     def ungrouped(self, partition: str) -> str:
         """The rest of the key."""
-        return "|".join(key for name, key in self._keys(partition).items() if name not in self._groups)
+        return "|".join(key for name, key in self.keys(partition).items() if name not in self._groups)
 
     @cached_property
     def default_window(self) -> int:
@@ -91,7 +95,7 @@ class Partitioning:
             return None
         return math.prod(len(dimension.get_partition_keys()) for dimension in self._dimensions.values())
 
-    def _keys(self, partition: str) -> dict[str, str]:
+    def keys(self, partition: str) -> dict[str, str]:
         key = internals.typed_key(self.definition, partition)
         if isinstance(key, dg.MultiPartitionKey):
             return dict(key.keys_by_dimension)

@@ -6,6 +6,8 @@ from typing import Any
 
 import dagster as dg
 
+from dq_assets import dbt
+
 _MARK = re.compile(r"(^|[\W_])(pii|phi|personal|sensitive|confidential|gdpr)($|[\W_])", re.IGNORECASE)
 _DENIAL = re.compile(r"^(non?|not)[\W_]", re.IGNORECASE)
 _NO = ("false", "no", "none", "0")
@@ -20,19 +22,12 @@ def personal_columns(metadata: Mapping[str, Any]) -> list[str]:
         if isinstance(schema, dg.TableSchema)
         else []
     )
-    for name, column in dbt_node(metadata).get("columns", {}).items():
+    for name, column in dbt.node(metadata).get("columns", {}).items():
         if any(
             _marks(part.get(key)) for part in (column, column.get("config") or {}) for key in ("tags", "meta")
         ):
             found.append(name)
     return list(dict.fromkeys(found))
-
-
-def dbt_node(metadata: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The asset's entry in dbt's manifest, if it has one."""
-    wrapper, unique_id = metadata.get("dagster_dbt/manifest"), metadata.get("dagster_dbt/unique_id")
-    manifest = getattr(wrapper, "manifest", None) or {}
-    return manifest.get("nodes", {}).get(unique_id) or manifest.get("sources", {}).get(unique_id) or {}
 
 
 def _marks(labels: Any) -> bool:

@@ -32,7 +32,7 @@ def _build(monitor: Monitor, step: str, kinds: Any) -> dg.AssetChecksDefinition:
     if not specs:
         raise ConfigError(f"The options of {monitor.name} leave no {step.replace('_', ' ')} to build.")
 
-    @dg.multi_asset_check(name=monitor.named(step), specs=specs, can_subset=True, **monitor.step_resources())
+    @dg.multi_asset_check(name=monitor.named(step), specs=specs, can_subset=True, **monitor.step_arguments())
     def checks(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
         selected = [spec for spec in specs if spec.key in context.selected_asset_check_keys]
         yield from _evaluate(monitor, context, selected)
@@ -66,6 +66,9 @@ def _evaluate(
     try:
         table = connect(monitor, context, source)
         require_past(monitor, table, context.instance, specs[0].name)
+        if monitor.presumed and (reason := source.why_no_table(batches[0], table)):
+            context.log.info(f"{monitor.key.to_user_string()} is not checked. {reason}")
+            return
         for report in table.check_batches(batches, only=[spec.name for spec in specs]):
             for outcome in report.checks:
                 yield evaluation(report.batch.partition, outcome, report)

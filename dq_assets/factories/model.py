@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import dagster as dg
 
 from dq_assets import internals
-from dq_assets.monitor import Asset, Monitor
+from dq_assets.monitor import CAUSE_TAG, REASON_TAG, Asset, Monitor
 from dq_assets.options import Keywords
 from dq_core.errors import ConfigError, NotEnoughDataError
 
@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from dq_core.monitor.training import Trained
     from dq_core.storage.registry import ModelVersion
     from dq_core.storage.stores import Stores
-
-CAUSE_TAG = "dq/cause"
-REASON_TAG = "dq/reason"
 
 
 def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetsDefinition:
@@ -28,13 +25,13 @@ def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg
     monitor = Monitor.of(asset, options)
 
     @dg.asset(
-        key=monitor.sibling("model"),
+        key=monitor.model_key,
         deps=[monitor.key],
         description=f"What the good rows of {monitor.key.to_user_string()} look like.",
         group_name=monitor.spec.group_name,
         kinds={"mlflow"},
         output_required=False,
-        **monitor.step_resources(monitor.options.mlflow_resource),
+        **monitor.step_arguments(monitor.options.mlflow_resource),
     )
     def model(context: dg.AssetExecutionContext) -> Iterator[Any]:
         from dq_assets.monitoring.connection import connect

@@ -35,7 +35,7 @@ def build_row_assets(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.
             kind: dg.AssetOut(
                 key=key,
                 dagster_type=internals.frame_type(monitor.asset, monitor.key),
-                io_manager_key=monitor.io_manager_key,
+                io_manager_key=monitor.location.io_manager_key,
                 description=_DESCRIPTIONS[kind].format(monitor.key.to_user_string()),
                 metadata=placement,
                 group_name=monitor.spec.group_name,
@@ -47,7 +47,7 @@ def build_row_assets(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.
         partitions_def=monitor.partitioning.definition,
         backfill_policy=monitor.asset.backfill_policy,
         can_subset=True,
-        **monitor.step_resources(),
+        **monitor.step_arguments(),
     )
     def row_assets(context: dg.AssetExecutionContext) -> Iterator[Any]:
         from dq_assets.monitoring.connection import connect

@@ -8,9 +8,12 @@ from dq_assets.monitor import Monitor
 from dq_assets.monitoring.source import AssetSource
 from dq_assets.personal import personal_columns
 from dq_core.monitor.table_monitor import TableMonitor
+from dq_core.storage.stores import Stores
 
 
-def connect(monitor: Monitor, context: Any, source: AssetSource | None = None) -> TableMonitor:
+def connect(
+    monitor: Monitor, context: Any, source: AssetSource | None = None, stores: Stores | None = None
+) -> TableMonitor:
     source, options = source or AssetSource(monitor, context), monitor.options
     run = getattr(context, "run", None)
     # An IO manager or dbt may describe the columns only when it writes them.
@@ -27,7 +30,7 @@ def connect(monitor: Monitor, context: Any, source: AssetSource | None = None) -
         source,
         monitor.name,
         options,
-        monitor.stores(context),
+        stores or monitor.stores(context),
         deployment=deployment_of(context.instance),
         # A branch must not become the owner by being the first to run.
         read_only=options.read_only or os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT") == "1",

@@ -1,9 +1,7 @@
 """Outcomes as check results: a few sentences to read, and the rest as metadata."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 import dagster as dg
 
@@ -69,6 +67,5 @@ def _causes(outcome: Outcome) -> dg.MetadataValue:
 
 def _launchpad(monitor: Monitor, action: str, batches: Sequence[Batch]) -> dg.MetadataValue:
     """A link that opens the review job, ready to launch. It names batches, not their partitions."""
-    config = {"action": action, "batches": list(dict.fromkeys(batch.id for batch in batches))}
-    document = json.dumps({"ops": {monitor.named("decision"): {"config": config}}}, ensure_ascii=False)
-    return dg.MetadataValue.url(f"/guess/{monitor.named('review')}/playground/setup?config={quote(document)}")
+    ids = list(dict.fromkeys(batch.id for batch in batches))
+    return dg.MetadataValue.url(monitor.review_link(action=action, batches=ids))

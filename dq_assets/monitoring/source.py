@@ -1,8 +1,6 @@
 """The monitored asset's batches, as a step finds them."""
 
-import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,9 +8,11 @@ import dagster as dg
 
 from dq_assets import internals
 from dq_assets.monitor import Monitor
+from dq_assets.monitoring.reader import Reader
 from dq_core.errors import DataError
 from dq_core.monitor.options import MOST_BATCHES
-from dq_core.monitor.source import LoadError, Source
+from dq_core.monitor.source import Source
+from dq_core.monitor.table_monitor import TableMonitor
 from dq_core.storage.batches import Batch, Provenance
 
 
@@ -23,6 +23,7 @@ class AssetSource(Source):
         self._monitor = monitor
         self._context = context
         self._partitioning = monitor.partitioning
+        self._reader = Reader(monitor.location, context)
         self._materializations: dict[str, dg.EventLogRecord | None] = {}
 
     def of_run(self) -> list[str]:
@@ -119,7 +120,7 @@ class AssetSource(Source):
             owners=tuple(monitor.spec.owners),
             code_version=version or "",
             backfill=internals.is_backfill(self._context.run),
-            review_job=monitor.named("review"),
+            review_job=monitor.shared("review"),
         )
 
     def reports_changes(self, batch: Batch) -> bool:
@@ -130,40 +131,14 @@ class AssetSource(Source):
         self.materialization(batch.partition, again=True)
         return self.written(batch.partition) is not None and self.batch(batch.partition).id != batch.id
 
-    @contextmanager
-    def load(self, batch: Batch) -> Iterator[Any]:
-        monitor, partition = self._monitor, batch.partition
-        loading = self._from_loader(partition) if monitor.options.loader else self._from_io_manager(partition)
-        try:
-            frame = next(loading)
-        except Exception as error:
-            where = f"partition {partition} of " if partition else ""
-            hint = "" if monitor.options.loader else " If it stores its rows by itself, pass loader=."
-            raise LoadError(
-                f"Cannot load {where}{monitor.key.to_user_string()}: {type(error).__name__}: {error}.{hint}"
-            ) from error
-        try:
-            yield frame
-        finally:
-            next(loading, None)
+    def load(self, batch: Batch) -> AbstractContextManager[Any]:
+        return self._reader.load(batch.partition, self.materialization(batch.partition))
 
-    def _from_io_manager(self, partition: str) -> Iterator[Any]:
-        asset, key = self._monitor.asset, self._monitor.key
-        typed = internals.typed_key(self._partitioning.definition, partition)
-        yield internals.load_value(self._context, asset, key, typed, self.materialization(partition))
-
-    def _from_loader(self, partition: str) -> Iterator[Any]:
-        known = {
-            "context": self._context,
-            "partition_key": internals.typed_key(self._partitioning.definition, partition),
-            "time_window": self._partitioning.time_window(partition),
-        }
-        arguments = {
-            name: known[name] if name in known else getattr(self._context.resources, name)
-            for name in self._monitor.loader_parameters
-        }
-        loaded = self._monitor.options.loader(**arguments)
-        yield from loaded if inspect.isgenerator(loaded) else [loaded]
+    def why_no_table(self, batch: Batch, table: TableMonitor) -> str | None:
+        """For an asset that does not say what it returns. Once it has been a table, it must stay one."""
+        if table.stores.results.read(table.name, 1).batches:
+            return None
+        return self._reader.why_no_table(batch.partition, self.materialization(batch.partition))
 
     def _by_time(self, partitions: set[str]) -> list[tuple[Any, str]]:
         starts = []
