@@ -57,7 +57,8 @@ def needs(what, present):
 
 
 class Project:
-    def __init__(self, defs, instance, name="orders"):
+    def __init__(self, defs, instance, name="orders", prefix=None):
+        self.prefix = prefix or name
         self.defs, self.instance, self.name = defs, instance, name
         self.key = dg.AssetKey(name.split("__"))
         self.stores = dq_core.Stores()
@@ -88,7 +89,7 @@ class Project:
         return next(map(values_of, materializations_of(result)), None)
 
     def tick(self):
-        sensor = self.defs.resolve_sensor_def(f"{self.name}_retraining")
+        sensor = self.defs.resolve_sensor_def(f"{self.prefix}_retraining")
         resources = {key: self.defs.resources[key] for key in sensor.required_resource_keys}
         context = dg.build_sensor_context(instance=self.instance, definitions=self.defs, resources=resources)
         return sensor.evaluate_tick(context)
@@ -112,8 +113,8 @@ class Project:
         return self.train(tags=dict(tick.run_requests[0].tags))
 
     def review(self, action, **config):
-        ops = {"ops": {f"{self.name}_decision": {"config": {"action": action, **config}}}}
-        job = self.defs.resolve_job_def(f"{self.name}_review")
+        ops = {"ops": {f"{self.prefix}_decision": {"config": {"action": action, **config}}}}
+        job = self.defs.resolve_job_def(f"{self.prefix}_review")
         return job.execute_in_process(QUIET | ops, instance=self.instance)
 
     def badge(self, check):
