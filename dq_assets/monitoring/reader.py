@@ -103,11 +103,19 @@ class Reader:
             raise ConfigError(f"It has no column {expression!r} to find a partition's rows by.")
         if window and column:
             return rows.between(column, window.start, window.end)
-        operand = f"`{column.replace('`', '``')}`" if column else f"({expression})"
+        from sqlglot import exp, parse_one
+
+        # As for an IO manager, the expression is in the warehouse's own SQL. Conditions are in Spark's.
+        value = (
+            exp.column(column, quoted=True)
+            if column
+            else exp.paren(parse_one(expression, read=rows.sql.dialect.name))
+        )
         if window:
-            return rows.where(f"{operand} >= '{window.start:%F %T}' AND {operand} < '{window.end:%F %T}'")
-        text = key.replace("\\", "\\\\").replace("'", "\\'")
-        return rows.where(f"{operand} = '{text}'")
+            return rows.where(
+                exp.and_(value >= f"{window.start:%F %T}", value < f"{window.end:%F %T}").sql("spark")
+            )
+        return rows.where(value.eq(exp.Literal.string(key)).sql("spark"))
 
     @cached_property
     def _warehouse(self) -> Any:

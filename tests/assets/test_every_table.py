@@ -166,7 +166,7 @@ def test_a_warehouse_is_a_url_or_a_resource(watch, database, monkeypatch, kind):
     ("partitions", "expression", "key", "condition"),
     [
         (DAYS, "AT", day(2), "\"at\"::date = '2024-01-02'"),
-        (DAYS, "cast(`at` as date)", day(3), "\"at\"::date = '2024-01-03'"),
+        (DAYS, '"at"::date', day(3), "\"at\"::date = '2024-01-03'"),
         (dg.StaticPartitionsDefinition(["o'hare"]), "shop", "o'hare", "shop = 'o''hare'"),
         (
             dg.MultiPartitionsDefinition({"day": DAYS, "shop": dg.StaticPartitionsDefinition(["north"])}),
@@ -178,7 +178,7 @@ def test_a_warehouse_is_a_url_or_a_resource(watch, database, monkeypatch, kind):
 )
 def test_a_partition_is_a_slice_of_its_table(watch, database, partitions, expression, key, condition):
     with duckdb.connect(database) as connection:
-        (expected,) = connection.sql(f"select count(*) from shop.orders where {condition}").fetchone()
+        (expected,) = connection.execute(f"select count(*) from shop.orders where {condition}").fetchone()
     shop = watch(
         [in_warehouse("orders", partitions_def=partitions, partition_expr=expression)], warehouse=database
     )
