@@ -1,6 +1,9 @@
+from .alerts.alert import Alert as Alert
+from .alerts.channels import slack_message as slack_message
+from .alerts.channels import slack_notifier as slack_notifier
+from .alerts.channels import webhook_notifier as webhook_notifier
 from .component import MonitorComponent as MonitorComponent
 from .component import MonitorsComponent as MonitorsComponent
-from .factories.alerts import Alert as Alert
 from .factories.alerts import build_alert_sensor as build_alert_sensor
 from .factories.checks import build_checks as build_checks
 from .factories.checks import build_metric_checks as build_metric_checks

@@ -294,6 +294,10 @@ def report(
         )
 
 
+def is_resource(definition: dg.ResourceDefinition, kind: type) -> bool:
+    return issubclass(getattr(definition, "configurable_resource_cls", object), kind)
+
+
 def instance_id(instance: dg.DagsterInstance) -> str:
     """The same for every process of a deployment. Empty if its storage ends with the process."""
     # Without DAGSTER_HOME, Dagster's commands work in a folder of this name.

@@ -60,6 +60,7 @@ from .metrics.results import CheckResult as CheckResult
 from .metrics.results import Verdict as Verdict
 from .metrics.results import VerificationResult as VerificationResult
 from .metrics.strategies.auto import AutoStrategy as AutoStrategy
+from .metrics.strategies.calendar import Calendar as Calendar
 from .metrics.strategies.holt_winters import HoltWinters as HoltWinters
 from .metrics.strategies.limits import AbsoluteChangeStrategy as AbsoluteChangeStrategy
 from .metrics.strategies.limits import RateOfChangeStrategy as RateOfChangeStrategy
@@ -74,6 +75,9 @@ from .metrics.suggestions import suggest_checks as suggest_checks
 from .metrics.verification import fill_history as fill_history
 from .metrics.verification import verify as verify
 from .metrics.verification import verify_many as verify_many
+from .monitor.incidents.tracker import Incidents as Incidents
+from .monitor.replay import Replay as Replay
+from .monitor.replay import replay as replay
 from .monitor.report import BatchReport as BatchReport
 from .monitor.table_monitor import TableMonitor as TableMonitor
 from .reports.charts import backtest_chart as backtest_chart
@@ -95,6 +99,7 @@ from .rules.plain import IsInRange as IsInRange
 from .rules.plain import IsNotNull as IsNotNull
 from .rules.plain import SqlExpression as SqlExpression
 from .rules.rule import Rule as Rule
+from .storage.incidents import Incident as Incident
 from .storage.registry import ModelRegistry as ModelRegistry
 from .storage.registry import ModelVersion as ModelVersion
 from .storage.repository import InMemoryRepository as InMemoryRepository

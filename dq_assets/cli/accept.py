@@ -1,6 +1,5 @@
 """``dq accept`` and ``dq adopt``."""
 
-import getpass
 from typing import Any
 
 import click
@@ -20,17 +19,19 @@ _DONE = {
 
 @click.command()
 @click.argument("batches", nargs=-1)
-@options.name
+@click.option("--name", help="The monitor.")
 @click.option("--change", is_flag=True, help="They are the new normal: baselines start again from the first.")
 @click.option("--exclude", is_flag=True, help="The opposite: never learn from them.")
 @click.option("--withdraw", is_flag=True, help="Take back an earlier decision.")
-@click.option("--note", default="", help="Why. It is shown with the result.")
-@click.option("--author", default=getpass.getuser, show_default="your login", help="Who decided.")
+@click.option("--incident", metavar="ID", help="Its failed batches in every table, in place of --name.")
+@options.note
+@options.author
 @options.as_json
 @options.stores
 def accept(
     batches: tuple[str, ...],
-    name: str,
+    name: str | None,
+    incident: str | None,
     change: bool,
     exclude: bool,
     withdraw: bool,
@@ -48,6 +49,14 @@ def accept(
 
     if change + exclude + withdraw > 1:
         raise click.UsageError("Give only one of --change, --exclude and --withdraw.")
+    if bool(name) == bool(incident) or (incident and (batches or exclude or withdraw)):
+        raise click.UsageError("Give --name, or --incident with no BATCHES, --exclude or --withdraw.")
+    if not name:
+        found = dq_core.Incidents(stores).accept(str(incident), change=change, note=note, author=author)
+        (console.show_json if as_json else click.echo)(
+            found if as_json else f"Incident {found.id} is {found.status}."
+        )
+        return
     action: Any = (
         "withdraw" if withdraw else "exclude" if exclude else "accept_change" if change else "accept"
     )

@@ -16,6 +16,7 @@ from .accept import accept, adopt
 from .backtest import backtest
 from .check import check
 from .history import history, import_deequ
+from .incidents import acknowledge, mute, replay
 from .models import models, train
 from .scoring import score
 
@@ -45,7 +46,21 @@ def demo(ui: bool, port: int) -> None:
     run(ui=ui, port=port)
 
 
-for command in (train, score, check, accept, adopt, history, backtest, models, import_deequ, demo):
+for command in (
+    train,
+    score,
+    check,
+    accept,
+    acknowledge,
+    mute,
+    adopt,
+    replay,
+    history,
+    backtest,
+    models,
+    import_deequ,
+    demo,
+):
     dq.add_command(command)
 
 

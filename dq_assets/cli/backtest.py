@@ -26,10 +26,8 @@ _FIELDS = ["time", "value", "expected", "lower", "upper", "status", "message"]
 @click.argument("file", required=False)
 @click.option("--date-column", metavar="COLUMN", help="The column that dates FILE's rows.")
 @click.option("--value-column", metavar="COLUMN", help="FILE is a series already, and this is its value.")
-@click.option(
-    "--every", type=click.Choice(["hour", "day", "week", "month"]), default="day", help="One batch of FILE."
-)
-@click.option("--timezone", default="UTC", help="Whose midnight cuts FILE into days.")
+@options.every
+@options.timezone
 @options.metrics
 @click.option(
     "--save", is_flag=True, help="Keep FILE's metrics as the history of --name, for dq check to go on from."

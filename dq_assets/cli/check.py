@@ -79,24 +79,17 @@ def check(
         if not save:
             _require_known(stores, name, state)
         stores.registry.sync(name)
-        # What a Dagster monitor keeps out of its history, a file must keep out too.
-        personal = [each.redacted for each in state.batches if each.batch.asset and each.rows is not None][
-            -1:
-        ]
-        given = asdict(row_check) | {
-            "personal_columns": list(*personal),
-            "metrics": options.metric_entries(metrics),
-        }
+        personal = _redacted_in_dagster(state)
+        given = asdict(row_check) | {"personal_columns": personal, "metrics": options.metric_entries(metrics)}
         in_use = dq_core.TableMonitor(name, stores=stores, **given).model()
         model = in_use.model if in_use else None
         excluded = model.settings.exclude_columns if model else None
         monitor = dq_core.TableMonitor(name, stores=stores, exclude_columns=excluded, **given)
-        source = reader.read(
-            file, stores, model, redact=[*(row_check.redact or ()), *given["personal_columns"]]
-        )
+        source = reader.read(file, stores, model, redact=[*(row_check.redact or ()), *personal])
         require_columns(row_check.redact or (), source.columns, "--redact names")
+        batch = time if reader.database else _batch(file, label, time, state)
         with console.progress(f"Checking {file}"):
-            found = monitor.check(source.frame, time=_batch(file, label, time, state), save=save)
+            found = monitor.check(source.frame, time=batch, save=save)
         if found.errors:
             raise found.errors[0]
 
@@ -116,6 +109,12 @@ def check(
     else:
         console.show(report + Report(Heading(title)) + advice)
     return console.PASSED if found.passed else console.ANOMALIES
+
+
+def _redacted_in_dagster(state: State) -> list[str]:
+    """What a Dagster monitor keeps out of its history, a file checked under its name must keep out too."""
+    loaded = (each for each in reversed(state.batches) if each.batch.asset and each.rows is not None)
+    return next((list(each.redacted) for each in loaded), [])
 
 
 def _require_known(stores: Stores, name: str, state: State) -> None:

@@ -1,14 +1,16 @@
 """Options that several commands share. Each group reaches a command as one value."""
 
 import functools
+import getpass
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import dq_core
 from dq_core.errors import ConfigError
 from dq_core.rows.settings import DEFAULT_THRESHOLD, check_threshold, check_tolerated_share
 from dq_core.storage.stores import Stores
@@ -38,6 +40,12 @@ report = click.option(
     callback=_html_path,
     help="Also write an HTML page with charts.",
 )
+note = click.option("--note", default="", help="Why. It is shown with the result.")
+author = click.option("--author", default=getpass.getuser, show_default="your login", help="Who decided.")
+every = click.option(
+    "--every", type=click.Choice(["hour", "day", "week", "month"]), default="day", help="One batch of FILE."
+)
+timezone = click.option("--timezone", default="UTC", help="Whose midnight cuts FILE into days.")
 metric = click.option(
     "--metric", metavar="TEXT", help="Only metrics whose title contains this, such as Size."
 )
@@ -98,6 +106,7 @@ def group(argument: str, build: Callable[..., object], *members: click.Option) -
 class Reader:
     options: dict[str, Any]
     text_columns: Sequence[str]
+    database: str | None = field(default=None, repr=False)
 
     def read(
         self,
@@ -110,7 +119,10 @@ class Reader:
         redact: Sequence[str] = (),
     ) -> "Source":
         with console.progress(f"Reading {location}"):
-            from dq_core import files
+            from dq_core import engines, files
+
+            if self.database:
+                return files.Source(engines.wrap(dq_core.sql_table(self.database, location)))
 
             types = model.column_types if model else {}
             options = files.ReadOptions(
@@ -167,7 +179,8 @@ stores = group(
 )
 reader = group(
     "reader",
-    lambda text, **given: Reader(given, text or ()),
+    lambda text, database, **given: Reader(given, text or (), database),
+    click.Option(["--database"], metavar="URL", help="FILE is then a table there, such as analytics.orders."),
     click.Option(["--encoding"], default="utf-8", help="Of a CSV file."),
     click.Option(["--delimiter"], help="Of a CSV file, if it is not found."),
     click.Option(

@@ -22,12 +22,14 @@ def result(monitor: Monitor, outcome: Outcome, report: BatchReport | None = None
         summary = summary[:_LONGEST_SUMMARY].rpartition(" ")[0] + " ..."
     sentences = [summary, report.notice if report else ""]
     metadata: dict[str, Any] = {
-        **outcome.numbers,
+        **{name: number for name, number in outcome.numbers.items() if not name.startswith("_")},
         "monitor": monitor.name,
         "summary": summary,
         "status": outcome.status,
         "stored_batch": report.batch.id if report and report.saved else "",
     }
+    if report and report.store:  # where the alert sensor looks for incidents
+        metadata["results_table"] = report.store
     if details := reports.details(outcome).markdown():
         metadata["details"] = dg.MetadataValue.md(details)
     if outcome.causes:

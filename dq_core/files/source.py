@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from dq_core.engines import to_arrow, wrap
+from dq_core.engines.protocol import Frame
 from dq_core.errors import DataError
-
-from .stream import BatchStream
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Source:
         notes: Each decision that the user might not expect.
     """
 
-    frame: pa.Table | BatchStream
+    frame: pa.Table | Frame
     cells: pa.Table | None = None
     notes: tuple[str, ...] = ()
     delimiter: str = ","
@@ -35,15 +35,15 @@ class Source:
     @cached_property
     def table(self) -> pa.Table:
         """All rows, in memory."""
-        return self.frame.table(self.columns) if isinstance(self.frame, BatchStream) else self.frame
+        return to_arrow(self.frame) if isinstance(self.frame, Frame) else self.frame
 
     @property
     def columns(self) -> list[str]:
-        return list(self.frame.schema.names)
+        return list(wrap(self.frame).columns)
 
     @property
     def row_count(self) -> int:
-        return self.frame.count() if isinstance(self.frame, BatchStream) else len(self.frame)
+        return wrap(self.frame).count()
 
     def line_of(self, row_position: int) -> int | None:
         """The line, from 1, on which the row at this position, from 0, starts. None if there are no lines."""

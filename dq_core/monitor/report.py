@@ -25,6 +25,7 @@ class BatchReport:
         saved: Whether the batch was stored.
         notice: What else to know, such as that this batch starts the monitor.
         failed_before: The unreviewed batches that failed in a row up to this one, oldest first.
+        store: The location of the results table.
     """
 
     monitor: str
@@ -33,6 +34,7 @@ class BatchReport:
     saved: bool
     notice: str = ""
     failed_before: tuple[Batch, ...] = ()
+    store: str = ""
 
     @property
     def batch(self) -> Batch:

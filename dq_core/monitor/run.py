@@ -9,9 +9,10 @@ from dq_core.engines import wrap
 from dq_core.errors import ConfigError, DQError
 from dq_core.monitor.checks.protocol import Badge
 from dq_core.monitor.fingerprint import fingerprint
+from dq_core.monitor.mutes import with_mutes
 from dq_core.monitor.report import BatchReport
 from dq_core.monitor.session import Session, Subject
-from dq_core.storage.batches import Batch, BatchRecord, Outcome, Review
+from dq_core.storage.batches import Batch, BatchRecord, Outcome, Review, utc_now
 
 Load = Callable[[Batch], AbstractContextManager[Any]]
 
@@ -45,7 +46,14 @@ class Run:
         record = self._with_earlier_review(known.updated_by(found) if known else found)
         session.state = state.with_record(record)
         failing = tuple(each.batch for each in state.failing(batch.group, before=batch.time))
-        return BatchReport(session.name, record, tuple(session.selected), False, failed_before=failing)
+        return BatchReport(
+            session.name,
+            record,
+            tuple(session.selected),
+            False,
+            failed_before=failing,
+            store=session.stores.results_table,
+        )
 
     def _subject(self, batch: Batch, frame: Any) -> Subject:
         options, table = self._session.options, wrap(frame)
@@ -63,7 +71,8 @@ class Run:
         return Subject(self._session, batch, table, table.count(), options.redacted_among(table.columns))
 
     def _inspect(self, subject: Subject) -> BatchRecord:
-        outcomes = {badge.name: _judged(badge, subject) for badge in self._badges}
+        mutes, now = self._session.state.mutes, utc_now()
+        outcomes = {badge.name: with_mutes(_judged(badge, subject), mutes, now) for badge in self._badges}
         replaced = self._session.state.current.get(subject.batch.partition)
         # Only a batch that may be reviewed needs to be known again.
         reviewable = not all(each.passed for each in outcomes.values()) or bool(

@@ -10,6 +10,7 @@ from dq_core.errors import ConfigError, NotEnoughDataError, ReadOnlyError
 from dq_core.metrics.keys import Time, as_datetime
 from dq_core.monitor import loads, reviews
 from dq_core.monitor.checks import badges
+from dq_core.monitor.mutes import new_mute
 from dq_core.monitor.options import MOST_BATCHES, MonitorKeywords, MonitorOptions
 from dq_core.monitor.report import BatchReport
 from dq_core.monitor.reviews import BatchName
@@ -167,6 +168,13 @@ class TableMonitor:
         ]
         self._store(state, [record.review for record in decided if record.review])
         return decided
+
+    def mute(
+        self, *, column: str = "", check: str = "", until: Time | None, note: str = "", author: str = ""
+    ) -> None:
+        """Let a column or a check fail nothing until a date. ``until=None`` ends that now."""
+        state = self.state()
+        self._store(state, [new_mute(state, column, check, until, note, author)])
 
     def model(self) -> ModelInUse | None:
         """The pinned version or the champion. None only if there has never been one."""

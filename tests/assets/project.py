@@ -2,11 +2,15 @@
 
 import os
 import zlib
+from contextlib import closing, contextmanager
+from uuid import uuid4
 
 import dagster as dg
 import numpy as np
 import pandas as pd
+import psycopg2
 import pytest
+from dagster._core.test_utils import instance_for_test
 
 import dq_assets
 import dq_core
@@ -54,6 +58,20 @@ def table_asset(tables, name="orders", **arguments):
 def needs(what, present):
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"This test needs {what}.")
+
+
+@contextmanager
+def postgres_instance():
+    """Dagster's storage in a new database."""
+    url, name = os.environ.get("DQ_TEST_POSTGRES_URL"), f"dagster_{uuid4().hex}"
+    needs("a Postgres server's URL in DQ_TEST_POSTGRES_URL", url)
+    with closing(psycopg2.connect(url)) as connection:
+        connection.autocommit = True
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+    # With the driver that dagster-postgres installs.
+    url = f"{url.rpartition('/')[0]}/{name}".replace("postgresql://", "postgresql+psycopg2://")
+    with instance_for_test({"storage": {"postgres": {"postgres_url": url}}}) as instance:
+        yield instance
 
 
 class Project:

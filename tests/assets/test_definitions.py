@@ -145,5 +145,5 @@ def test_one_module_reaches_into_dagster():
 
 
 def test_every_option_is_documented():
-    page = (ROOT / "docs" / "dagster-options.md").read_text()
+    page = (ROOT / "docs" / "options.md").read_text()
     assert [name for name in dq_assets.Options.model_fields if f"`{name}`" not in page] == []

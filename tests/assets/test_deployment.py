@@ -1,6 +1,5 @@
 """Steps in processes of their own, as in production."""
 
-import os
 from pathlib import Path
 
 import dagster as dg
@@ -10,7 +9,7 @@ from dagster._core.test_utils import instance_for_test
 
 import dq_assets
 import dq_core
-from tests.assets.project import DAYS, SIZE, SMALL_MODEL, Project, day, needs, orders, table_asset
+from tests.assets.project import DAYS, SIZE, SMALL_MODEL, Project, day, orders, postgres_instance, table_asset
 
 ROOT = str(Path(__file__).parents[2])
 
@@ -57,11 +56,7 @@ def test_two_models_train_in_parallel_and_one_fails(with_mlflow):
 
 @pytest.fixture
 def postgres():
-    url = os.environ.get("DQ_TEST_POSTGRES_URL")
-    needs("a Postgres server's URL in DQ_TEST_POSTGRES_URL", url)
-    url = url.replace("postgresql://", "postgresql+psycopg2://")  # the driver that dagster-postgres installs
-    with instance_for_test({"storage": {"postgres": {"postgres_url": url}}}) as instance:
-        instance.wipe_assets([dg.AssetKey("orders"), dg.AssetKey("orders_model")])
+    with postgres_instance() as instance:
         yield instance
 
 

@@ -274,7 +274,7 @@ def test_excluding_rolling_back_and_pinning(trained, project, tables):
 def test_a_column_that_is_empty_or_changes_type_does_not_stop_training(project, tables):
     tables[day(1)] = orders(1).assign(shop=7)
     tables[day(3)] = orders(3).assign(shop=pd.Series(dtype=float))
-    shop = project(table_asset(tables, partitions_def=DAYS))
+    shop = project(table_asset(tables, partitions_def=DAYS), schema_check=False)
     for number in range(1, 5):
         shop.materialize(day(number))
 

@@ -1,13 +1,14 @@
 """dq check, accept, history, backtest and import-deequ."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import dq_core
-from tests.storage.samples import client, orders
+from tests.storage.samples import orders
 
 RATE = "- {analyzer: Size, strategy: {strategy: RelativeRateOfChangeStrategy, max_rate_increase: 2.0}}"
 
@@ -73,10 +74,11 @@ def test_checking_a_file_again_or_without_saving_adds_nothing(dq, stores):
 
 def test_a_champion_that_has_gone_is_an_error(dq, trained):
     dq("check today.csv --name orders")
-    client(trained).delete_registered_model_alias("orders", "champion")
+    shutil.rmtree(trained.registry_table)
+    Path(trained.home, "mlflow.db").unlink(missing_ok=True)
     result = dq("check bad.csv --name orders")
     assert result.code == 2
-    assert "no champion" in result.err
+    assert "no longer has a champion" in result.err
 
 
 def test_redacted_values_appear_nowhere(dq, trained):

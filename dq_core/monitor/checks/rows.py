@@ -59,8 +59,11 @@ class RowBadge:
         if shows_drift and verdict.passed:
             note += f" Drift, which fails nothing: {', '.join(drift.drifted_columns[:5])}."
         details = (verdict,) if subject.session.options.drift_check else (verdict, drift)
+        where = f"{verdict.slice.column} = {verdict.slice.value}" if causes and verdict.slice else ""
         status: Any = "passed" if verdict.passed else "failed"
-        return Outcome(self.name, status, verdict.summary + note, causes, numbers, details=details)
+        return Outcome(
+            self.name, status, verdict.summary + note, causes, numbers, slice=where, details=details
+        )
 
 
 @dataclass(frozen=True)

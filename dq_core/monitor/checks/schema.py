@@ -13,6 +13,7 @@ Schema = Mapping[str, str]
 
 _UNKNOWN = "null"  # the kind of a column with no values
 _NAMED = 5
+_RIGHT = ("passed", "not_judged", "warned")
 # pandas turns integers into floats for a single null, so the kinds of number are one.
 _WORDS = dict.fromkeys(("integer", "float", "decimal"), "numbers") | {
     "text": "text",
@@ -60,7 +61,7 @@ class SchemaBadge:
         for record in reversed(subject.earlier):
             if self.name not in record.outcomes or not (record.schema or record.expected_schema):
                 continue
-            right = record.decision is None and record.outcomes[self.name].passed
+            right = record.decision is None and record.outcomes[self.name].status in _RIGHT
             if record.schema and (right or record.accepted):
                 return record.schema
             expected = record.expected_schema
