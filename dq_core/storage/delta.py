@@ -45,7 +45,6 @@ _NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False, cleanup_expir
 _FILES = WriterProperties(compression="ZSTD", max_row_group_size=8192)
 _SMALL_FILE_BYTES = 1 << 18
 _MOST_SMALL_FILES = 16
-_MOST_COMMITS = 32  # between checkpoints, for a table whose writes replace files and so never pile them up
 _MOST_COMPACTED_BYTES = 1 << 24  # so that the time and memory of a compaction do not grow with the table
 _STALLED_SECONDS = 3600  # well within the retention
 
@@ -128,13 +127,13 @@ class DeltaLog:
         """Text that changes with every commit, and costs less than a read. None if there is no table."""
         with _explained("read", self.location):
             table = self._open()
-            return table and f"{table.metadata().id}@{table.version()}"
+            return f"{table.metadata().id}@{table.version()}" if table else None
 
     def stored_format(self) -> int | None:
         """None if there is no table."""
         with _explained("read", self.location):
             table = self._open()
-            return table and int(table.metadata().configuration[_FORMAT_PROPERTY])
+            return int(table.metadata().configuration[_FORMAT_PROPERTY]) if table else None
 
     def delete(self, where: str) -> int:
         """Remove the rows that match, and say how many there were."""
@@ -162,15 +161,15 @@ class DeltaLog:
             written = self._commit(plan, commit)
         if written is None:
             return None
-        table, write_id = written
+        table, write_id, replaced = written
         try:
-            self._tidy(table)
+            self._tidy(table, replaced=replaced)
         except Exception as error:  # the rows are safe, and the next write tries again
             _logger.info("Did not compact %s: %s", self.location, error)
         return write_id
 
     @_retry_races
-    def _commit(self, plan: _Plan, commit: CommitProperties) -> tuple[DeltaTable, str] | None:
+    def _commit(self, plan: _Plan, commit: CommitProperties) -> tuple[DeltaTable, str, bool] | None:
         started = time.time()
         table = self._open()
         replacing, given = plan(table)
@@ -192,11 +191,11 @@ class DeltaLog:
         except Exception as error:
             # A commit can land without being acknowledged; writing it again would double it.
             if self._landed(write_id):
-                return table, write_id
+                return table, write_id, bool(replacing)
             if (self._open() or table).version() > seen:  # overtaken, which delta-rs reports in many ways
                 raise CommitFailedError(str(error)) from error
             raise
-        return table, write_id
+        return table, write_id, bool(replacing)
 
     def _landed(self, write_id: str) -> bool:
         return len(self.read(f"write_id = {literal(write_id)}", ["write_id"])) > 0
@@ -262,10 +261,11 @@ class DeltaLog:
                 return table
             raise
 
-    def _tidy(self, table: DeltaTable) -> None:
+    def _tidy(self, table: DeltaTable, *, replaced: bool = False) -> None:
         """Rewrite the newest writes as one sorted file, and drop what is past the retention."""
         files = _to_compact(table)
-        if not files and table.version() % _MOST_COMMITS:
+        # Each commit since the checkpoint slows every read, and those that replace files never pile them up.
+        if not (files or replaced):
             return
         # Vacuum before the checkpoint, which forgets the files that earlier compactions replaced.
         table.vacuum(dry_run=False, post_commithook_properties=_NO_CHECKPOINT)
@@ -282,7 +282,8 @@ def _to_compact(table: DeltaTable) -> list[dict[str, Any]]:
     files = pa.table(table.get_add_actions(flatten=True)).select(
         ["size_bytes", "min.write_id", "max.write_id"]
     )
-    chosen, total = [], 0
+    chosen: list[dict[str, Any]] = []
+    total = 0
     for file in files.drop_null().sort_by([("max.write_id", "descending")]).to_pylist():
         size = file["size_bytes"]
         if (chosen and size > max(_SMALL_FILE_BYTES, 2 * total)) or total + size > _MOST_COMPACTED_BYTES:

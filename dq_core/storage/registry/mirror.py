@@ -8,7 +8,7 @@ missed a write, the table learns from MLflow (``lifecycle.merged``), and then ML
 import json
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -206,7 +206,7 @@ class Mirror:
         return agreement
 
     def _publish(
-        self, name: str, pairs: list[tuple[ModelVersion, ModelVersion | None]], agreement: Agreement
+        self, name: str, pairs: Sequence[tuple[ModelVersion, ModelVersion | None]], agreement: Agreement
     ) -> Agreement:
         """Each pair is a version as the table has it, and as MLflow does."""
         for version, _ in pairs:
@@ -239,11 +239,11 @@ class Mirror:
         self._tracking.end_run(run_id, "FINISHED")
 
     @contextmanager
-    def _tolerating(self, *also: type[Exception]) -> Iterator[None]:
+    def _tolerating(self, also: type[Exception] = StoreError) -> Iterator[None]:
         started = time.monotonic()
         try:
             yield
-        except (StoreError, *also) as error:
+        except (StoreError, also) as error:
             if time.monotonic() - started > _SLOW_FAILURE_SECONDS and not self._address.sqlite_path:
                 _paused_until[self._address] = time.monotonic() + _PAUSE_SECONDS
             _logger.warning("MLflow is out of step with the registry until this is mended: %s", error)

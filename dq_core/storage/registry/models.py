@@ -214,7 +214,7 @@ class ModelRegistry:
     def _mirror(self) -> "Mirror | None":
         from .mirror import Mirror
 
-        return self._address and Mirror(self._address, self._table, self._files)
+        return Mirror(self._address, self._table, self._files) if self._address else None
 
     def _update(self, name: str, change: Change) -> list[ModelVersion]:
         return (self._mirror or self._table).update(name, change).written
