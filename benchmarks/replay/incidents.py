@@ -211,6 +211,19 @@ def error_page_scraped(batch: Batch) -> Damaged:
 
 
 @incident
+def crawler_slips_here_and_there(batch: Batch) -> Damaged:
+    rows, names = batch.rows.copy(), batch.random.permutation(batch.texts)[:3].tolist()
+    slips = [lambda old: old + " â€¦", lambda old: "nan", lambda old: None]
+    for name, slip in zip(names, slips, strict=False):
+        rows[name] = rows[name].mask(batch.random.random(len(rows)) < 0.08, slip(rows[name]))
+    return (
+        (rows, set(names))
+        if (rows[names].ne(batch.rows[names]) & batch.rows[names].notna()).sum().sum() >= 3
+        else None
+    )
+
+
+@incident
 def category_renamed(batch: Batch) -> Damaged:
     return batch.alter(
         batch.choose(batch.texts, _is_category), lambda old: old.replace(old.mode()[0], old.mode()[0][::-1])

@@ -24,6 +24,7 @@ _TELLING = (
         "largest rare",
         "commonest",
         "usual",
+        "mix",
     ),
     *("variety", "link"),
 )

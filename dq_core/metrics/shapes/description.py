@@ -25,7 +25,7 @@ LEAST_TO_REPEAT = 8  # distinct rows, below which two batches may be equal by ch
 _QUANTILES = slice(AT[QUANTILES[0]], AT[QUANTILES[-1]] + 1)
 _NEW_EACH_TIME = (Role.SURROGATE_KEY, Role.CLOCK, Role.CALENDAR_PART)
 # Of a private value's digest. Thousands of numbers as long as a passport's then share each.
-_PRIVATE_BITS, _ROW_BITS = 0xFFFF, 0xFFFFF
+_PRIVATE_BITS, _ROW_BITS = 0xFFFF, 0xFFFFFF
 _HIGH = np.uint64(32)
 
 
@@ -181,11 +181,13 @@ class Description:
         if not self._digests[0].any():
             return
         for facet, digests in zip((Facet.VALUE, Facet.PATTERN), self._digests, strict=True):
-            distinct = np.unique(
-                batch.astype(np.uint64) << np.uint64(46) | scrambled(digests) >> np.uint64(18)
-            )
+            packed = np.sort(batch.astype(np.uint64) << np.uint64(46) | scrambled(digests) >> np.uint64(18))
+            distinct = packed[np.r_[True, np.diff(packed) != 0]]
             owner = (distinct >> np.uint64(46)).astype(np.int64)
-            kept = commonest(owner, distinct.astype(np.uint32), np.ones_like(owner), batches)
+            is_least = np.arange(len(owner)) - owner.searchsorted(np.arange(batches))[owner] < KEPT
+            kept = commonest(
+                owner[is_least], distinct[is_least].astype(np.uint32), np.ones(is_least.sum(), int), batches
+            )
             records["keys"][:, facet], records["counts"][:, facet] = kept
             if facet == Facet.VALUE:
                 records["values"][:, AT["copies"]] = (
@@ -218,18 +220,19 @@ class Description:
         ) >> np.uint64(18)
         order = packed.argsort()
         order = order[np.r_[True, np.diff(packed[order]) != 0]]
-        batch = self._batches.batch[order]
-        order = order[np.arange(len(batch)) - batch.searchsorted(batch) < LINKED_ROWS]
-        places = list(self._ranks)
-        is_ordered = np.isin(
-            self.records["measure"][0, places], (Measure.AMOUNT, Measure.OFFSET, Measure.DIGITS)
-        )
-        ranks = np.array([each[order] for each in self._ranks.values()])
-        links, partners = strongest_links(self._batches.batch[order], ranks, is_ordered, len(self.records))
-        self.records["values"][:, places, AT["link"]] = links
-        self.records["partner"][:, places] = np.array([name_digest(self.names[each]) for each in places])[
-            partners
-        ]
+        starts = self._batches.batch[order].searchsorted(np.arange(len(self.records) + 1))
+        places = np.array(list(self._ranks))
+        is_ordered = ~np.isin(self.records["measure"][0, places], (Measure.NOTHING, Measure.LENGTH))
+        digests = np.array([name_digest(self.names[each]) for each in places])
+        chosen = order[np.arange(len(order)) - np.repeat(starts[:-1], np.diff(starts)) < LINKED_ROWS]
+        ranks = np.array([each[chosen] for each in self._ranks.values()])
+        for batch, own in enumerate(
+            np.split(ranks, np.diff(starts).clip(max=LINKED_ROWS).cumsum()[:-1], axis=1)
+        ):
+            if own.shape[1] > 2:
+                links, partners = strongest_links(own, is_ordered)
+                self.records["values"][batch, places, AT["link"]] = links
+                self.records["partner"][batch, places] = digests[partners]
 
 
 def hide(records: np.ndarray) -> None:

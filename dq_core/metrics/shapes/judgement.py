@@ -11,6 +11,8 @@ from dq_core.metrics.shapes.record import LEVELS, Measure
 from dq_core.metrics.shapes.series import TALLIED, Series, series_of
 
 WARM_UP = 7  # batches
+DEFECTS = ("missing", "negative", "infinite", "blank", "padded", "garbled", "placeholder", "markup")
+TOGETHER = 3, 0.06  # the rows, and their share
 GROSS = 3  # a factor
 
 
@@ -52,7 +54,7 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
     past, today = series.values[:-1], series.values[-1]
     points = np.count_nonzero(past == past, axis=0)
     varies = np.fmax.reduce(past, initial=-np.inf) > np.fmin.reduce(past, initial=np.inf)
-    is_level = series.named(*LEVELS)
+    is_level = series.named(*LEVELS, "mix")
     budget = Budget(int(varies.sum()) + records.shape[1], setting.sensitivity, setting.looseness)
     band = Band(*np.full((3, len(series)), np.nan))
     for chosen, find in ((is_level & (points > 0), _levels), (~is_level & (points > 0), _shares)):
@@ -77,8 +79,31 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
         & setting.is_settled
     )
     is_blatant = series.named("missing") & (today == 1) | series.named("middle", "mean") & (excess > GROSS)
+    excess = np.maximum(excess, _together(series, band, is_judged))
     excess[~(is_judged | (is_blatant & is_gross & (points >= 3)))] = 0
     return Judged(series, band, points, excess, is_gross, is_judged)
+
+
+def _together(series: Series, band: Band, is_judged: np.ndarray) -> np.ndarray:
+    """In a small batch, several things that never happened count together, though each has a row or two.
+
+    One odd row may show in many columns, and one odd value in many statistics. Those count once.
+    """
+    today, found = series.values[-1], np.zeros(len(series))
+    is_first = (
+        series.named(*DEFECTS, "new") & is_judged & (np.fmax.reduce(series.values[:-1], initial=0) == 0)
+    )
+    rows = np.rint(today * series.sizes[-1])
+    is_first = np.flatnonzero(is_first & (rows > 0) & (band.upper * series.sizes[-1] < 2 * TOGETHER[0]))
+    by_column = {
+        series.place[each]: each
+        for each in sorted(is_first, key=lambda each: (rows[each], -series.code[each]))
+    }
+    by_kind = {series.code[each]: each for each in sorted(by_column.values(), key=rows.__getitem__)}
+    kinds = list(by_kind.values())
+    if len(kinds) > 1 and rows[kinds].sum() >= TOGETHER[0] and today[kinds].sum() >= TOGETHER[1]:
+        found[list(by_column.values())] = 1 + today[list(by_column.values())]
+    return found
 
 
 def _is_gross(series: Series, expected: np.ndarray, is_level: np.ndarray, measure: np.ndarray) -> np.ndarray:
@@ -107,7 +132,7 @@ def _levels(
     """On the scale of asinh(value / unit): a logarithm far from zero, and plain near it."""
     past, rows, extent = series.values[:-1], series.sizes[-1], materiality.Extent(series, records, usable)
     typical, least = quantile(past), np.fmin.reduce(past)
-    is_link, is_variety = series.named("link"), series.named("variety")
+    is_link, is_variety = series.named("link", "mix"), series.named("variety")
     is_offset = (records["measure"][-1, series.place] == Measure.OFFSET) & ~is_variety
     is_positive = (least > 0) & ~is_offset & ~is_link
     unit = np.select(

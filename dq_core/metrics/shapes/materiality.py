@@ -13,6 +13,7 @@ from dq_core.metrics.shapes.series import Series
 
 DEFECT_POINTS = 0.04
 MIX_POINTS = 0.1
+MIX_DISTANCE = 0.2  # the share of rows that must have changed their value
 CLUSTER_POINTS = 0.15  # what one group of related rows may bring to a column whose values are open
 DAY_PART_POINTS = 0.15  # more than summer time moves
 KEEPS_TO = 0.2  # a column with more of its rows repeated, or outside the window, has no such rule
@@ -42,12 +43,14 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     )
     rise = fall.copy()
     is_open = (by_column("new", np.fmax.reduce(past)) > 0) | (measure == Measure.AMOUNT)
+    is_open |= today["counts"][series.place, Facet.VALUE, -1] > 0  # a value may only be new to the commonest
     is_free = (facet == Facet.VALUE) | ((facet != Facet.FORM) & ~_is_uniform(series, expected))
     rise = np.where(is_odd & is_open & is_free & ~is_rows, np.maximum(rise, CLUSTER_POINTS), rise)
     rise = np.where(series.named("usual") & (expected < 0.5), np.maximum(rise, CLUSTER_POINTS), rise)
-    is_day_part = (today["holds"][series.place] == Holds.TIMES) & (facet == Facet.PATTERN) & ~is_odd
+    is_day_part = (today["holds"][series.place] == Holds.TIMES) & (facet == Facet.PATTERN)
     fall[is_day_part] = rise[is_day_part] = DAY_PART_POINTS
 
+    rise[series.named("early", "late") & (expected > 0)] = DAY_PART_POINTS
     rise[series.named("early", "late", "copies", "repeats") & (expected > KEEPS_TO)] = np.inf
     rise[series.named("new") & is_rows] = np.inf
     # A counter within a text gains a digit now and then, and so do the names of files.
@@ -129,7 +132,9 @@ def of_levels(
     # Where hardly any two rows meet, the variety is a guess.
     fall[is_variety] = np.where(expected < 2 * series.sizes[-1], expected * 2 / 3, np.inf)[is_variety]
     rise[is_link | is_variety] = np.inf
-    is_mute = (is_flat & ~is_link & ~is_variety) | (
+    is_mix = series.named("mix")
+    fall[is_mix], rise[is_mix] = np.inf, MIX_DISTANCE
+    is_mute = (is_flat & series.named(*QUANTILES, "mean")) | (
         series.sizes[-1] < LEAST_ROWS
     ) & ~is_centre & ~series.named("age")
     fall[is_mute] = rise[is_mute] = np.inf

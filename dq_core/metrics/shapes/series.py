@@ -9,8 +9,9 @@ from dq_core.metrics.shapes.record import AT, KEPT, LEVELS, SHARES, Facet, Holds
 USUAL = 0.6, 0.02  # a usual key is in this share of batches, and has this share of their rows
 ALIKE_IN_SIZE = 3  # the factor between two samples whose share of copies can be compared
 
-# What a tally gives. The last three are shares of its other keys.
-TALLIED = ("usual", "new", "largest new", "largest rare")
+# What a tally gives: each usual key's share, three shares of its other keys, and the distance of all the
+# usual keys' shares from their means.
+TALLIED = ("usual", "new", "largest new", "largest rare", "mix")
 NAMES = (*SHARES, *LEVELS, *TALLIED)
 CODE = {name: code for code, name in enumerate(NAMES)}
 
@@ -102,6 +103,14 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
     chosen = is_usual[key]
     usual[batch[chosen], (is_usual.cumsum() - 1)[key[chosen]]] = count[chosen]
     found = _series("usual", usual, sampled[:, owner[is_usual]], known, owner[is_usual], names[is_usual])
+
+    shares = np.nan_to_num(found.values)
+    distances = np.abs(shares - shares[:-1].sum(axis=0) / earlier[is_usual]) / 2
+    mixed, starts = np.unique(owner[is_usual], return_index=True)
+    if len(mixed):
+        distances = np.add.reduceat(distances, starts, axis=1).clip(max=1) * sampled[:, mixed]
+        whole = mixed % len(Facet) <= Facet.PATTERN
+        found += _series("mix", distances, sampled[:, mixed], known, mixed, 0 * mixed)[whole]
 
     first = np.full(len(names), batches)
     first[key[::-1]] = batch[::-1]

@@ -90,6 +90,15 @@ def _of_tally(failure: Failure, column: str, holds: int) -> str:
     share, usually = percent(failure.value), _usually(failure)
     if failure.name.startswith("largest"):  # these leave out one row
         share = percent(failure.value + 1 / failure.size)
+    if failure.name == "mix":
+        what = (
+            "times of day"
+            if holds == Holds.TIMES
+            else "values"
+            if failure.facet == Facet.VALUE
+            else "patterns"
+        )
+        return f"The mix of {what} in {column} has changed: {share} of its rows differ from the usual mix."
     if failure.facet == Facet.FORM:
         forms = {Holds.TEXT: TEXT_FORMS, Holds.TIMES: TIME_FORMS}.get(Holds(holds), NUMBER_FORMS)
         return f"{share} of the values of {column} {forms[failure.key]}; {usually}."
