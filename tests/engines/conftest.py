@@ -1,7 +1,12 @@
+import os
+
 import pytest
 
 from dq_core.engines.database.connections import Database
-from tests.engines import databases
+from tests.engines import databases, warehouses
+
+# They need an environment of their own: see .ci/warehouses.
+WAREHOUSES = os.environ.get("DQ_TEST_WAREHOUSES", "").split()
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +23,15 @@ def duckdb_file(tmp_path_factory):
 @pytest.fixture(scope="session", params=["postgres", "duckdb_file"])
 def database(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", params=["postgres", "duckdb_file", *WAREHOUSES])
+def any_database(request):
+    if request.param in WAREHOUSES:
+        with getattr(warehouses, request.param)() as stand_in:
+            yield stand_in
+    else:
+        yield request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -181,8 +181,9 @@ def assert_rules_count_what_they_flag(as_frame):
 
 def assert_conditions_are_lenient(as_frame):
     """Whatever Spark's ANSI mode or a database would raise, there is one answer: null."""
-    frame = as_frame(pa.table({"a": [4, 3, 5], "b": [2, 2, 0], "s": ["7", "x", None]}))
+    frame = as_frame(pa.table({"a": [4, 3, 5], "b": [2, 2, 0], "s": ["7", "x", "2.5"]}))
     expected = {"a / b > 1": 2, "a % b = 1": 1, "CAST(s AS INT) > 1": 1, "CAST(s AS DATE) IS NULL": 3}
+    expected |= {"double(s) > 1": 2, "CAST(a / 2 AS INT) = 2": 2, "s RLIKE '5'": 1}
     metrics = dq.measure(frame, [dq.Size(where=where) for where in expected])
     assert [metric.error or metric.value for metric in metrics] == list(expected.values())
 

@@ -114,11 +114,6 @@ def test_a_name_is_found_as_the_database_would_find_it(postgres):
     assert [values(dq.sql_table(postgres.url, name), dq.Sum("x")) for name in names] == [[1], [2]]
 
 
-def test_a_missing_table_is_named(database):
-    with pytest.raises(dq.TableNotFoundError, match="absent"):
-        dq.measure(database.table("absent"), [dq.Size()])
-
-
 def test_nothing_is_written(database, stored):
     database.run("CREATE SEQUENCE counter")
     counter = f"{getattr(database, 'schema', 'main')}.counter"

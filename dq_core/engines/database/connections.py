@@ -20,6 +20,9 @@ from dq_core.errors import ConfigError, DatabaseError, DQError, MissingExtraErro
 _DIALECTS = {
     **dict.fromkeys(["postgresql", "postgres", "psycopg2", "psycopg"], "Postgres"),
     **dict.fromkeys(["duckdb", "_duckdb"], "DuckDB"),
+    **dict.fromkeys(["snowflake", "fakesnow"], "Snowflake"),
+    "bigquery": "BigQuery",
+    "databricks": "Databricks",
 }
 _SUPPORTED = "Postgres, DuckDB, Snowflake, BigQuery and Databricks SQL"
 _LONGEST_LOCK_WAIT = 60
@@ -73,7 +76,10 @@ class Database:
             raise
         except Exception as wrapped:
             error = getattr(wrapped, "orig", None) or wrapped
-            fault, complaint = dialect.fault(error) if dialect else "database", str(error)
+            fault, complaint = "database", str(error)
+            if dialect:
+                fault = "timeout" if isinstance(error, TimeoutError) else dialect.fault(error)
+                complaint = dialect.complaint(error)
             for secret in self.secrets:
                 complaint = complaint.replace(secret, "***")
             complaint = re.sub(r"(?i)(://[^:/\s]*:|(password|token|secret)=)[^@\s]+", r"\1***", complaint)

@@ -25,7 +25,7 @@ class Described:
 def describe(table: DatabaseTable) -> Described:
     dialect, missing = table.database.new_dialect(), "Check its name, its schema, and the right to read it"
     try:
-        name, found = dialect.describe(table.parts, partial(table.database.run, dialect, read=dialect.rows))
+        name, found = dialect.describe(table.parts, partial(table.database.run, dialect))
     except QueryError as error:
         found, missing = [], str(error).rstrip(".!")
     if not found:
@@ -106,7 +106,7 @@ class RemoteTable(SqlTable):
     @cached_property
     def _rows(self) -> str:
         dialect, columns = self.described.dialect, self.described.columns.values()
-        names = [dialect.qualified([column.name]) for column in columns]
+        names = [dialect.quoted(column.name) for column in columns]
         read = (
             f"{column.reading.format(name)} AS {name}" for column, name in zip(columns, names, strict=True)
         )

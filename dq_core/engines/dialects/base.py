@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, Protocol
@@ -67,14 +68,20 @@ class Dialect:
     def translate(self, spark_sql: str, table: Columns) -> str:
         from sqlglot import exp
 
+        from dq_core.engines.dialects.casts import casts
+
         tree = parse_spark(spark_sql).copy()
         # Spark's LIKE escapes with a backslash unless told otherwise; not all others do.
         for like in list(tree.find_all(exp.Like, exp.ILike)):
             if "\\" in like.expression.name and not isinstance(like.parent, exp.Escape):
                 like.replace(exp.Escape(this=like.copy(), expression=exp.Literal.string("\\")))
-        self.adapt(tree, table)
+        by_case = {name.lower(): name for name in reversed(table.columns)}
+        for cast, source in casts(
+            tree, lambda name: table.kind(table.find(name)) if name.lower() in by_case else None
+        ):
+            self.adapt_cast(cast, source)
+        self.adapt(tree)
         if tree.find(exp.Select, exp.Lambda):  # these define names of their own
-            by_case = {name.lower(): name for name in reversed(table.columns)}
             for node in list(tree.find_all(exp.Identifier)):
                 name = node.name if node.name in table.columns else by_case.get(node.name.lower())
                 if name is not None and not isinstance(node.parent, exp.Table) and node.arg_key != "table":
@@ -85,7 +92,12 @@ class Dialect:
                 first.replace(exp.var(self.spell(table.reference(table.find(first.name)))))
         return tree.sql(self.name, comments=False)
 
-    def adapt(self, tree: exp.Expression, table: Columns) -> None:
+    def adapt_cast(self, cast: exp.Cast, source: exp.DataType) -> None:
+        from dq_core.engines.dialects.casts import to_whole_numbers
+
+        to_whole_numbers(cast, source)
+
+    def adapt(self, tree: exp.Expression) -> None:
         """Change what sqlglot would carry over from a user's Spark SQL with another meaning."""
 
 
@@ -95,10 +107,14 @@ class RespeltDialect(Dialect):
     It never sees the ``functions``, whose meaning it could change: a name stands for each call.
     """
 
+    escapes: ClassVar[Mapping[str, str]] = {}  # where its patterns differ from Java's and RE2's
+
     def __init__(self) -> None:
         self._verbatim: dict[str, str] = {}
 
     def call(self, function: str, *arguments: object) -> str:
+        if function == "matches":
+            arguments = (arguments[0], self._pattern(str(arguments[1])))
         return self._stand_in(super().call(function, *(self.spell(str(each)) for each in arguments)))
 
     def translate(self, spark_sql: str, table: Columns) -> str:
@@ -118,8 +134,18 @@ class RespeltDialect(Dialect):
                 node.replace(exp.var(self._verbatim[node.name]))
         return tree.sql(self.name, copy=False).removeprefix("" if whole else "SELECT ")
 
+    def adapt(self, tree: exp.Expression) -> None:
+        from sqlglot import exp
+
+        for match in tree.find_all(exp.RegexpLike):
+            if match.expression.is_string:
+                match.set("expression", exp.Literal.string(self._pattern(match.expression.name)))
+
     def respell(self, tree: exp.Expression) -> None:
         """Change what sqlglot would carry over from one of our statements with another meaning."""
+
+    def _pattern(self, pattern: str) -> str:
+        return re.sub(r"\\.", lambda escape: self.escapes.get(escape[0], escape[0]), pattern)
 
     def _stand_in(self, sql: str) -> str:
         name = "dq_" + hashlib.sha256(sql.encode()).hexdigest()[:20]
@@ -142,4 +168,13 @@ def parse_spark(spark_sql: str) -> exp.Expression:
         raise ConfigError(f"{spark_sql!r} must be one Spark SQL expression or query.")
     if statements[0].find(exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock):
         raise ConfigError(f"{spark_sql!r} would change the table. Write an expression or a query.")
-    return exp.Paren(this=statements[0])
+    tree = exp.Paren(this=statements[0])
+    # Whether a division by zero or a failed cast raises depends on the engine and its settings. Here it is null.
+    for division in list(tree.find_all(exp.Div, exp.IntDiv, exp.Mod)):
+        if not (division.expression.is_number and division.expression.to_py()):
+            division.set("expression", exp.Nullif(this=division.expression, expression=exp.Literal.number(0)))
+        division.set("safe", None)
+    for cast in reversed(list(tree.find_all(exp.Cast))):
+        if not isinstance(cast.this, exp.Literal):
+            cast.replace(exp.TryCast(this=cast.this, to=cast.to, safe=True))
+    return tree

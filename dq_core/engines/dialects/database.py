@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from threading import Timer
+from threading import Event, Timer
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from dq_core.engines.sql import Rows
 
 # Whose fault an error is: the statement's text, a value that it read, the time limit, or anything else.
 Fault = Literal["statement", "value", "timeout", "database"]
+Run = Callable[[str, Callable[[Any], Any]], Any]  # a statement, and what reads its cursor
 
 
 class Part(NamedTuple):
@@ -49,7 +50,7 @@ class DatabaseDialect(Dialect, ABC):
     inlined: ClassVar[str] = ""  # what keeps a WITH clause from being copied into a temporary table
 
     @abstractmethod
-    def describe(self, parts: Sequence[Part], query: Callable[[str], Rows]) -> tuple[str, list[Column]]:
+    def describe(self, parts: Sequence[Part], run: Run) -> tuple[str, list[Column]]:
         """The table's quoted name and its columns, from one statement that reads none of its rows."""
 
     @abstractmethod
@@ -58,6 +59,9 @@ class DatabaseDialect(Dialect, ABC):
 
     @abstractmethod
     def fault(self, error: BaseException) -> Fault: ...
+
+    def complaint(self, error: BaseException) -> str:
+        return str(error)
 
     def rows(self, cursor: Any) -> Rows:
         return [tuple(row) for row in cursor.fetchall()]
@@ -71,8 +75,12 @@ class DatabaseDialect(Dialect, ABC):
         empty = pa.table({column.name: _array((), column) for column in columns})
         return pa.concat_tables(parts or [empty], promote_options="permissive")
 
+    def quoted(self, name: str) -> str:
+        """In the engine's own SQL, where ``reference`` is for statements that are yet to be spelt."""
+        return self.reference(name)
+
     def qualified(self, names: Sequence[str]) -> str:
-        return ".".join(self.spell(self.reference(name)) for name in names)
+        return ".".join(map(self.quoted, names))
 
 
 _ARROW = {
@@ -93,16 +101,42 @@ def _array(values: Sequence[Any], column: Column) -> pa.Array:
         values = [each if isinstance(each, bytes | memoryview | None) else str(each) for each in values]
     elif type_ == pa.float64():  # or a decimal of no fixed scale
         values = [None if each is None else float(each) for each in values]
-    return pa.array(values, type_)
+    try:
+        return pa.array(values, type_)
+    except OverflowError:  # Snowflake's integers have 38 digits.
+        return _array(values, Column(column.name, "float"))
+
+
+def retyped(table: pa.Table, columns: Sequence[Column]) -> pa.Table:
+    """Timestamps in UTC or without a zone, as their columns are, whichever zone the session has."""
+    arrays = [
+        array.cast(_ARROW[column.kind], safe=False) if "timestamp" in column.kind else array
+        for array, column in zip(table.columns, columns, strict=True)
+    ]
+    return pa.table(arrays, names=[column.name for column in columns])
+
+
+def by_sqlstate(state: str | None) -> Fault:
+    """The standard's classes of errors."""
+    if state == "57014":
+        return "timeout"
+    if not state or state == "42501" or state[:2] in ("08", "28", "40", "53", "55", "57", "58", "XX"):
+        return "database"
+    return "statement" if state[:2] in ("02", "0A", "25", "42", "54") else "value"
 
 
 @contextmanager
 def cancelled_after(seconds: float, cancel: Callable[[], object]) -> Iterator[None]:
     """For a database without a time limit for one statement."""
-    timer = Timer(seconds, cancel)
+    late = Event()
+    timer = Timer(seconds, lambda: late.set() or cancel())  # type: ignore[func-returns-value]
     timer.daemon = True
     timer.start()
     try:
         yield
+    except Exception:
+        if late.is_set():
+            raise TimeoutError from None
+        raise
     finally:
         timer.cancel()

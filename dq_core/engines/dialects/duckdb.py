@@ -1,7 +1,7 @@
 """DuckDB's SQL, for its own tables and for every local frame."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -9,9 +9,17 @@ import duckdb
 import pyarrow as pa
 
 from dq_core.engines.dialects.base import MOMENTS
-from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Session, cancelled_after
+from dq_core.engines.dialects.database import (
+    Column,
+    DatabaseDialect,
+    Fault,
+    Part,
+    Run,
+    Session,
+    cancelled_after,
+    retyped,
+)
 from dq_core.engines.kinds import Kind
-from dq_core.engines.sql import Rows
 
 # By the name of a type: its kind, and how to read it.
 _TYPES: dict[str, tuple[Kind, str]] = {
@@ -52,9 +60,9 @@ class DuckDB(DatabaseDialect):
         "position": "row_number() OVER ()",
     }
 
-    def describe(self, parts: Sequence[Part], query: Callable[[str], Rows]) -> tuple[str, list[Column]]:
+    def describe(self, parts: Sequence[Part], run: Run) -> tuple[str, list[Column]]:
         table = self.qualified([part.name for part in parts])
-        return table, [_column(name, type_) for name, type_, *_ in query(f"DESCRIBE SELECT * FROM {table}")]
+        return table, [_column(*row[:2]) for row in run(f"DESCRIBE SELECT * FROM {table}", self.rows)]
 
     @contextmanager
     def cursor(self, session: Session, statement: str) -> Iterator[Any]:
@@ -71,22 +79,13 @@ class DuckDB(DatabaseDialect):
                 connection.execute("ROLLBACK")
 
     def fault(self, error: BaseException) -> Fault:
-        if isinstance(error, duckdb.InterruptException):
-            return "timeout"
         if isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException):
             return "statement"
         broken = duckdb.IOException | duckdb.ConnectionException | duckdb.OutOfMemoryException
         return "database" if isinstance(error, broken) else "value"
 
     def arrow(self, cursor: Any, columns: Sequence[Column]) -> pa.Table:
-        table = cursor.to_arrow_table().rename_columns([column.name for column in columns])
-        in_utc = pa.timestamp("us", "UTC")  # not in the zone of the machine that happens to run the check
-        return table.cast(
-            pa.schema(
-                field.with_type(in_utc) if getattr(field.type, "tz", None) else field
-                for field in table.schema
-            )
-        )
+        return retyped(cursor.to_arrow_table(), columns)
 
 
 def _column(name: str, type_: str) -> Column:

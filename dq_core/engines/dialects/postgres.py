@@ -1,18 +1,17 @@
 """Postgres, from version 12, through psycopg 2 or 3."""
 
 import math
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, ClassVar
 
 import pyarrow as pa
 from sqlglot import exp
 
-from dq_core.engines.dialects.base import MOMENTS, Columns, RespeltDialect
-from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Session
+from dq_core.engines.dialects.base import MOMENTS, RespeltDialect
+from dq_core.engines.dialects.casts import only_if_like
+from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Run, Session, by_sqlstate
 from dq_core.engines.kinds import Kind
-from dq_core.engines.sql import Rows
 
 _AS_TEXT = "CAST({} AS TEXT)"
 _TYPES: dict[str, tuple[Kind, str, pa.DataType | None]] = {
@@ -49,16 +48,19 @@ _SETTINGS = {
     "synchronize_seqscans": "off",  # so that a seed draws the same rows
 }
 _MICROSECONDS = "CASE WHEN isfinite({0}) THEN CAST(date_part('epoch', {0}) * 1e6 AS BIGINT) END"
-# Where Postgres's patterns differ from Java's and RE2's.
-_ESCAPES = {r"\z": r"\Z", r"\b": r"\y", r"\B": r"\Y"}
-_READABLE = {
-    "real": r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$",
-    "time": r"^\s*\d{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12]\d|3[01])([ T]\d\d?:\d\d.*)?\s*$",
-}
+_READABLE = [
+    (exp.DataType.REAL_TYPES, r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$"),
+    (
+        exp.DataType.TEMPORAL_TYPES,
+        r"^\s*\d{4}-(0?[1-9]|1[0-2])-(0?[1-9]|[12]\d|3[01])([ T]\d\d?:\d\d.*)?\s*$",
+    ),
+    ([exp.DataType.Type.BOOLEAN], r"(?i)^\s*(t|true|y|yes|1|f|false|n|no|0)\s*$"),
+]
 
 
 class Postgres(RespeltDialect, DatabaseDialect):
     name = "postgres"
+    escapes: ClassVar = {r"\z": r"\Z", r"\b": r"\y", r"\B": r"\Y"}
     inlined = "NOT MATERIALIZED"
     functions: ClassVar = MOMENTS | {
         "quantiles": "percentile_cont(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
@@ -80,39 +82,31 @@ class Postgres(RespeltDialect, DatabaseDialect):
         "position": "row_number() OVER ()",
     }
 
-    def call(self, function: str, *arguments: object) -> str:
-        if function == "matches":
-            arguments = (arguments[0], _pattern(str(arguments[1])))
-        return super().call(function, *arguments)
-
     def respell(self, tree: exp.Expression) -> None:
         """Postgres rounds to decimals, and takes remainders of, exact numbers only."""
         for node in list(tree.find_all(exp.Round, exp.Mod)):
             if isinstance(node, exp.Mod) or node.args.get("decimals"):
                 node.set("this", exp.Cast(this=node.this, to=exp.DataType.build("DECIMAL")))
 
-    def adapt(self, tree: exp.Expression, table: Columns) -> None:
+    def adapt(self, tree: exp.Expression) -> None:
+        super().adapt(tree)
         self.respell(tree)
-        for match in tree.find_all(exp.RegexpLike):
-            if match.expression.is_string:
-                match.set("expression", exp.Literal.string(_pattern(match.expression.name)))
-        # Text that cannot be read becomes null, as elsewhere. Postgres has no cast that does so.
-        for cast in reversed(list(tree.find_all(exp.TryCast))):
-            if readable := _readable(cast):
-                is_column = isinstance(cast.this, exp.Column) and cast.this.name in table.columns
-                if not is_column or table.kind(cast.this.name) == "text":
-                    text = exp.cast(cast.this, "TEXT")
-                    test = exp.RegexpLike(this=text, expression=exp.Literal.string(readable))
-                    value = exp.cast(text, "DECIMAL") if readable == _READABLE["real"] else text
-                    cast.replace(exp.case().when(test, exp.cast(value, cast.to)))
 
-    def describe(self, parts: Sequence[Part], query: Callable[[str], Rows]) -> tuple[str, list[Column]]:
+    def adapt_cast(self, cast: exp.Cast, source: exp.DataType) -> None:
+        """Postgres has no cast that gives null for text that it cannot read."""
+        super().adapt_cast(cast, source)
+        for types, pattern in _READABLE if source.is_type(*exp.DataType.TEXT_TYPES) else ():
+            if cast.to.is_type(*types):
+                cast.set("this", only_if_like(cast.this, pattern))
+
+    def describe(self, parts: Sequence[Part], run: Run) -> tuple[str, list[Column]]:
         """A name as it is written, or else in the lower case that Postgres gives a name without quotes."""
         exact, folded = (
             [part.name for part in parts],
             [name if quoted else name.lower() for name, quoted in parts],
         )
-        rows = query(_DESCRIBE.format(*(self.literal(self.qualified(names)) for names in (exact, folded))))
+        spellings = (self.literal(self.qualified(names)) for names in (exact, folded))
+        rows = run(_DESCRIBE.format(*spellings), self.rows)
         return self.qualified(rows[0][:2] if rows else exact), [_column(*row[2:]) for row in rows]
 
     @contextmanager
@@ -138,12 +132,7 @@ class Postgres(RespeltDialect, DatabaseDialect):
                     control.execute(end) if begin else connection.rollback()
 
     def fault(self, error: BaseException) -> Fault:
-        state = getattr(error, "pgcode", None) or getattr(error, "sqlstate", None) or ""
-        if state == "57014":
-            return "timeout"
-        if (state[:2] in ("42", "0A", "54") and state != "42501") or state == "25006":
-            return "statement"
-        return "value" if state[:2] in ("21", "22", "P0") else "database"
+        return by_sqlstate(getattr(error, "pgcode", None) or getattr(error, "sqlstate", None))
 
 
 def _column(name: str, type_: str, modifier: int) -> Column:
@@ -153,13 +142,3 @@ def _column(name: str, type_: str, modifier: int) -> Column:
     if type_ == "numeric" and 0 <= scale <= precision <= 38:
         kind, arrow = "decimal", pa.decimal128(precision, scale)
     return Column(name, kind, reading, arrow)
-
-
-def _pattern(pattern: str) -> str:
-    return re.sub(r"\\.", lambda escape: _ESCAPES.get(escape[0], escape[0]), pattern)
-
-
-def _readable(cast: exp.Cast) -> str | None:
-    if cast.to.is_type(*exp.DataType.INTEGER_TYPES, *exp.DataType.REAL_TYPES):
-        return _READABLE["real"]
-    return _READABLE["time"] if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) else None

@@ -1,6 +1,7 @@
 """Spark SQL, from version 3.5."""
 
 import re
+from contextlib import suppress
 from typing import ClassVar
 
 from dq_core.engines.dialects.base import Columns, Dialect, parse_spark
@@ -62,14 +63,7 @@ def lenient(spark_sql: str) -> str:
     """A division by zero and a cast that fails give null, as on other engines, even in ANSI mode."""
     from sqlglot import exp
 
-    try:
-        tree = parse_spark(spark_sql).copy()
-    except ConfigError:  # Spark knows more of its own SQL than sqlglot does.
-        return f"({spark_sql}\n)"
-    if not tree.find(exp.Div, exp.IntDiv, exp.Mod, exp.TryCast):
-        return f"({spark_sql}\n)"
-    for division in list(tree.find_all(exp.Div, exp.IntDiv, exp.Mod)):
-        division.set("expression", exp.Nullif(this=division.expression, expression=exp.Literal.number(0)))
-    for cast in tree.find_all(exp.TryCast):
-        cast.set("safe", True)
-    return tree.sql("spark", comments=False)
+    with suppress(ConfigError):  # Spark knows more of its own SQL than sqlglot does.
+        if (tree := parse_spark(spark_sql)).find(exp.Nullif, exp.TryCast):
+            return tree.sql("spark", comments=False)
+    return f"({spark_sql}\n)"
