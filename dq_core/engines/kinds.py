@@ -1,8 +1,11 @@
 """The types of columns, as far as every engine tells them apart."""
 
-from typing import Literal
+from __future__ import annotations
 
-import pyarrow as pa
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # "null" is a column without values, whose type is therefore unknown.
 Kind = Literal[
@@ -13,6 +16,8 @@ TIMES: tuple[Kind, ...] = ("date", "timestamp", "zoned timestamp")
 
 
 def arrow_kind(type_: pa.DataType) -> Kind:
+    import pyarrow as pa
+
     if pa.types.is_dictionary(type_):
         return arrow_kind(type_.value_type)
     if pa.types.is_timestamp(type_):

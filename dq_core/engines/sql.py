@@ -1,17 +1,20 @@
 """A user's frame as a table that answers SQL, wherever it lives."""
 
+from __future__ import annotations
+
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dq_core.engines.dialects.base import Dialect
 from dq_core.engines.kinds import NUMBERS as NUMBERS
 from dq_core.engines.kinds import TIMES as TIMES
 from dq_core.engines.kinds import Kind as Kind
 from dq_core.errors import DataError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Rows = list[tuple[Any, ...]]
 
@@ -20,7 +23,7 @@ class QueryError(DataError):
     """The engine refused a statement."""
 
     @classmethod
-    def of(cls, complaint: object, *, read_rows: bool) -> "QueryError":
+    def of(cls, complaint: object, *, read_rows: bool) -> QueryError:
         """The complaint's first line. Once rows were read it may quote one, so it ends where that could."""
         line = str(complaint).strip().partition("\n")[0][:400]
         if read_rows and (words := re.match(r"(\[[\w.]+\]|[A-Za-z ]+:)?[A-Za-z_ ,]*", line)):
@@ -75,9 +78,13 @@ class SqlTable(ABC):
 
     def category(self, column: str) -> str:
         """A column to group by and fetch. Engines return zoned timestamps in the session's zone."""
-        if self.kind(column) == "zoned timestamp":
-            return self.call("wall_clock", self.reference(column), "'UTC'")
-        return self.reference(column)
+        value = self.fetchable(column)
+        return self.call("wall_clock", value, "'UTC'") if self.kind(column) == "zoned timestamp" else value
+
+    def fetchable(self, column: str) -> str:
+        """With infinite times at the ends of Python's calendar."""
+        is_unbounded = self.kind(column) in TIMES and "finite" in self.functions
+        return self.call("finite", self.reference(column)) if is_unbounded else self.reference(column)
 
     def literal(self, text: str) -> str:
         return self.dialect.literal(text)
@@ -99,9 +106,11 @@ class SqlTable(ABC):
 
     def fetch(self, select: Select) -> pa.Table:
         """The rows as Arrow, under any names."""
+        import pyarrow as pa
+
         columns = list(zip(*self.query(str(select)), strict=True)) or [()] * len(select.expressions)
         return pa.table({f"c{index}": pa.array(values) for index, values in enumerate(columns)})
 
-    def beside(self, other: "SqlTable") -> str | None:
+    def beside(self, other: SqlTable) -> str | None:
         """How this table's statements can name another, if the engine holds both."""
         return None

@@ -5,6 +5,8 @@ import pytest
 from dq_core.engines.database.connections import Database
 from tests.engines import databases, warehouses
 
+pytest.register_assert_rewrite("tests.engines.contract", "tests.metrics.recorded")
+
 # They need an environment of their own: see .ci/warehouses.
 WAREHOUSES = os.environ.get("DQ_TEST_WAREHOUSES", "").split()
 

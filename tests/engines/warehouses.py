@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from typing import ClassVar
 
 import dq_core as dq
 from dq_core.engines.kinds import arrow_kind
@@ -105,7 +106,8 @@ def bigquery():
             try:
                 status, answer = 200, engine.query(request["query"])
             except Exception as error:
-                message = str(error).partition("): ")[2] or str(error)
+                message = str(error)
+                print("ZETA", message[:300], file=sys.stderr)
                 status, answer = 400, {"error": {"message": message, "errors": [{"reason": "invalidQuery"}]}}
             self.send_response(status)
             self.end_headers()
@@ -126,7 +128,7 @@ def bigquery():
 class ZetaSql:
     """The reference implementation of BigQuery's SQL. Tables reach it as literals, and rows leave as JSON."""
 
-    TYPES = {
+    TYPES: ClassVar = {
         "integer": "INT64",
         "float": "FLOAT64",
         "decimal": "NUMERIC",
@@ -136,7 +138,7 @@ class ZetaSql:
         "timestamp": "DATETIME",
         "zoned timestamp": "TIMESTAMP",
     }
-    IN_THE_API = {"INT64": "INTEGER", "DOUBLE": "FLOAT", "BOOL": "BOOLEAN"}
+    IN_THE_API: ClassVar = {"INT64": "INTEGER", "DOUBLE": "FLOAT", "BOOL": "BOOLEAN"}
 
     def __init__(self):
         from zetasql.api import CatalogBuilder
@@ -151,14 +153,15 @@ class ZetaSql:
         self.service, self.tables = ZetaSqlLocalService.get_instance(), {}
 
     def query(self, sql):
-        from zetasql.types import TypeKind
+        from zetasql.types import EvaluateQueryRequest, EvaluateQueryResponse, TypeKind
 
         for name, table in self.tables.items():
             if name in sql:
                 sql = sql.replace(f"`{name}`", self.literal(table))
-        answer = self.service.evaluate_query(
-            sql=sql, options=self.options, simple_catalog=self.catalog
-        ).to_proto()
+        request = EvaluateQueryRequest(sql=sql, options=self.options, simple_catalog=self.catalog).to_proto()
+        # The Python wrapper cannot read times in an answer.
+        call = self.service.wasm_client.call_grpc_func
+        answer = call("ZetaSqlLocalService_EvaluateQuery", request, EvaluateQueryResponse._PROTO_CLASS)
         fields = []
         for column in answer.prepared.columns:
             repeated = column.type.HasField("array_type")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dq_core.engines.database import DatabaseTable
 from dq_core.engines.database.table import RemoteTable, describe
-from dq_core.engines.dialects.database import Column
+from dq_core.engines.dialects.columns import Column
 from dq_core.engines.local.arrow import ArrowFrame
 from dq_core.engines.periods import Every, Overview
 from dq_core.engines.protocol import Compute, Frame, Summary
@@ -114,7 +114,7 @@ class DatabaseFrame(Frame):
     def _sample(self) -> ArrowFrame:
         """Every row draws a number, and the lowest win. The same statement counts the rows."""
         sql, most = self.sql, self.sample_limit
-        names = ", ".join(map(sql.reference, self.columns))
+        names = ", ".join(map(sql.fetchable, self.columns))
         total = "(SELECT count(*) FROM t)" if self._count is None else str(self._count)
         drawn = (
             f"SELECT *, {sql.call('random', _SEED)} AS dq_draw, {sql.call('position')} AS dq_position FROM t"

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import pyarrow as pa
 
 from dq_core.engines.database import DatabaseTable
-from dq_core.engines.dialects.database import Column, DatabaseDialect
+from dq_core.engines.dialects.columns import Column
+from dq_core.engines.dialects.database import DatabaseDialect
 from dq_core.engines.kinds import Kind
 from dq_core.engines.sql import QueryError, Rows, Select, SqlTable
 from dq_core.errors import DataError, TableNotFoundError

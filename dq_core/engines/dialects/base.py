@@ -23,6 +23,10 @@ MOMENTS = {
     "kurtosis": "(avg({0} * {0} * {0} * {0}) - 4 * avg({0}) * avg({0} * {0} * {0})"
     f" + 6 * pow(avg({{0}}), 2) * var_pop({{0}}) + 3 * pow(avg({{0}}), 4)) / pow({_VARIANCE}, 2) - 3",
 }
+FINITE = {
+    "finite": "CASE WHEN {0} > '9999-12-31' THEN '9999-12-31' WHEN {0} < '0001-01-01' THEN '0001-01-01' "
+    "ELSE {0} END"
+}
 
 
 class Columns(Protocol):
@@ -46,6 +50,7 @@ class Dialect:
     - ``microseconds of`` each kind of time, since 1970; null for an infinite one.
     - ``wall_clock`` (zoned timestamp, zone), and ``instant`` (microseconds on a wall clock, zone).
     - ``week`` and ``month``: the first day of a date's. Weeks start on Monday.
+    - ``finite`` (time), where times can lie beyond the years 1 to 9999: the nearest within them.
     - ``as timestamp`` and ``as zoned timestamp``, from text.
     """
 

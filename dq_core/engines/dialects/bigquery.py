@@ -11,7 +11,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dq_core.engines.dialects.base import MOMENTS, RespeltDialect
-from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Run, Session
+from dq_core.engines.dialects.columns import Column
+from dq_core.engines.dialects.database import DatabaseDialect, Fault, Part, Run, Session
 from dq_core.engines.kinds import Kind
 from dq_core.engines.sql import Rows
 

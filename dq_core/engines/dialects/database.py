@@ -1,17 +1,21 @@
 """What the dialect of a database must say besides: how to find a table, and how to run a statement safely."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from threading import Event, Timer
-from typing import Any, ClassVar, Literal, NamedTuple
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from dq_core.engines.dialects.base import Dialect
-from dq_core.engines.kinds import Kind
 from dq_core.engines.sql import Rows
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from dq_core.engines.dialects.columns import Column
 
 # Whose fault an error is: the statement's text, a value that it read, the time limit, or anything else.
 Fault = Literal["statement", "value", "timeout", "database"]
@@ -23,14 +27,6 @@ class Part(NamedTuple):
 
     name: str
     quoted: bool
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind
-    reading: str = "{}"  # how to select it, in the engine's own SQL, so that it behaves as its kind does
-    arrow: pa.DataType | None = None  # of fetched values, if the kind does not say
 
 
 @dataclass(frozen=True)
@@ -67,13 +63,9 @@ class DatabaseDialect(Dialect, ABC):
         return [tuple(row) for row in cursor.fetchall()]
 
     def arrow(self, cursor: Any, columns: Sequence[Column]) -> pa.Table:
-        """A part at a time, as Python's objects take ten times Arrow's memory."""
-        parts = []
-        while rows := cursor.fetchmany(max(200_000 // len(columns), 1)):
-            arrays = map(_array, zip(*rows, strict=True), columns)
-            parts.append(pa.table(list(arrays), names=[column.name for column in columns]))
-        empty = pa.table({column.name: _array((), column) for column in columns})
-        return pa.concat_tables(parts or [empty], promote_options="permissive")
+        from dq_core.engines.dialects.columns import fetched
+
+        return fetched(cursor, columns)
 
     def quoted(self, name: str) -> str:
         """In the engine's own SQL, where ``reference`` is for statements that are yet to be spelt."""
@@ -81,39 +73,6 @@ class DatabaseDialect(Dialect, ABC):
 
     def qualified(self, names: Sequence[str]) -> str:
         return ".".join(map(self.quoted, names))
-
-
-_ARROW = {
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "text": pa.string(),
-    "boolean": pa.bool_(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us"),
-    "zoned timestamp": pa.timestamp("us", "UTC"),
-    "null": pa.null(),
-}
-
-
-def _array(values: Sequence[Any], column: Column) -> pa.Array:
-    type_ = column.arrow or _ARROW.get(column.kind, pa.binary())
-    if type_ == pa.binary():  # which nothing learns from, but its gaps still show
-        values = [each if isinstance(each, bytes | memoryview | None) else str(each) for each in values]
-    elif type_ == pa.float64():  # or a decimal of no fixed scale
-        values = [None if each is None else float(each) for each in values]
-    try:
-        return pa.array(values, type_)
-    except OverflowError:  # Snowflake's integers have 38 digits.
-        return _array(values, Column(column.name, "float"))
-
-
-def retyped(table: pa.Table, columns: Sequence[Column]) -> pa.Table:
-    """Timestamps in UTC or without a zone, as their columns are, whichever zone the session has."""
-    arrays = [
-        array.cast(_ARROW[column.kind], safe=False) if "timestamp" in column.kind else array
-        for array, column in zip(table.columns, columns, strict=True)
-    ]
-    return pa.table(arrays, names=[column.name for column in columns])
 
 
 def by_sqlstate(state: str | None) -> Fault:

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from dq_core.engines.dialects.base import Columns, parse_spark
+from dq_core.engines.dialects.columns import Column, retyped
 from dq_core.engines.dialects.database import (
-    Column,
     DatabaseDialect,
     Fault,
     Part,
@@ -17,7 +17,6 @@ from dq_core.engines.dialects.database import (
     Session,
     by_sqlstate,
     cancelled_after,
-    retyped,
 )
 from dq_core.engines.dialects.spark import Spark, spark_kind
 from dq_core.engines.sql import Rows

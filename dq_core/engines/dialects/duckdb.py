@@ -8,17 +8,9 @@ from typing import Any, ClassVar
 import duckdb
 import pyarrow as pa
 
-from dq_core.engines.dialects.base import MOMENTS
-from dq_core.engines.dialects.database import (
-    Column,
-    DatabaseDialect,
-    Fault,
-    Part,
-    Run,
-    Session,
-    cancelled_after,
-    retyped,
-)
+from dq_core.engines.dialects.base import FINITE, MOMENTS
+from dq_core.engines.dialects.columns import Column, retyped
+from dq_core.engines.dialects.database import DatabaseDialect, Fault, Part, Run, Session, cancelled_after
 from dq_core.engines.kinds import Kind
 
 # By the name of a type: its kind, and how to read it.
@@ -40,25 +32,29 @@ class DuckDB(DatabaseDialect):
     name = "duckdb"
     most_expressions = 10_000
     inlined = "NOT MATERIALIZED"
-    functions: ClassVar = MOMENTS | {
-        "quantiles": "quantile_cont({0}, [{1}])",
-        # DuckDB's own sketch is slower than the exact answer.
-        "approx_quantiles": "quantile_disc({0}, [{1}])",
-        "collect": "array_agg({0}) FILTER (WHERE {1})",
-        "centred": "{0} - any_value({0}) OVER (PARTITION BY {1})",
-        "matches": "regexp_matches({0}, {1})",
-        "microseconds of date": "epoch_us({0})",
-        "microseconds of timestamp": "epoch_us({0})",
-        "microseconds of zoned timestamp": "epoch_us({0})",
-        "wall_clock": "timezone({1}, {0})",
-        "instant": "epoch_us(timezone({1}, make_timestamp({0})))",
-        "week": "CAST(date_trunc('week', {0}) AS DATE)",
-        "month": "CAST(date_trunc('month', {0}) AS DATE)",
-        "as timestamp": "CAST({0} AS TIMESTAMP)",
-        "as zoned timestamp": "CAST({0} AS TIMESTAMPTZ)",
-        "random": "hash(hash(row_number() OVER ()) // 2 + {0}) / pow(2, 64)",
-        "position": "row_number() OVER ()",
-    }
+    functions: ClassVar = (
+        FINITE
+        | MOMENTS
+        | {
+            "quantiles": "quantile_cont({0}, [{1}])",
+            # DuckDB's own sketch is slower than the exact answer.
+            "approx_quantiles": "quantile_disc({0}, [{1}])",
+            "collect": "array_agg({0}) FILTER (WHERE {1})",
+            "centred": "{0} - any_value({0}) OVER (PARTITION BY {1})",
+            "matches": "regexp_matches({0}, {1})",
+            "microseconds of date": "epoch_us({0})",
+            "microseconds of timestamp": "epoch_us({0})",
+            "microseconds of zoned timestamp": "epoch_us({0})",
+            "wall_clock": "timezone({1}, {0})",
+            "instant": "epoch_us(timezone({1}, make_timestamp({0})))",
+            "week": "CAST(date_trunc('week', {0}) AS DATE)",
+            "month": "CAST(date_trunc('month', {0}) AS DATE)",
+            "as timestamp": "CAST({0} AS TIMESTAMP)",
+            "as zoned timestamp": "CAST({0} AS TIMESTAMPTZ)",
+            "random": "hash(hash(row_number() OVER ()) // 2 + {0}) / pow(2, 64)",
+            "position": "row_number() OVER ()",
+        }
+    )
 
     def describe(self, parts: Sequence[Part], run: Run) -> tuple[str, list[Column]]:
         table = self.qualified([part.name for part in parts])

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import pyarrow as pa
 from sqlglot import exp
 
-from dq_core.engines.dialects.base import MOMENTS, RespeltDialect
+from dq_core.engines.dialects.base import FINITE, MOMENTS, RespeltDialect
 from dq_core.engines.dialects.casts import only_if_like
-from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Run, Session, by_sqlstate
+from dq_core.engines.dialects.columns import Column
+from dq_core.engines.dialects.database import DatabaseDialect, Fault, Part, Run, Session, by_sqlstate
 from dq_core.engines.kinds import Kind
 
 _AS_TEXT = "CAST({} AS TEXT)"
@@ -62,25 +63,29 @@ class Postgres(RespeltDialect, DatabaseDialect):
     name = "postgres"
     escapes: ClassVar = {r"\z": r"\Z", r"\b": r"\y", r"\B": r"\Y"}
     inlined = "NOT MATERIALIZED"
-    functions: ClassVar = MOMENTS | {
-        "quantiles": "percentile_cont(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
-        "approx_quantiles": "percentile_disc(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
-        "approx_count_distinct": "count(DISTINCT {0})",
-        "collect": "array_agg({0}) FILTER (WHERE {1})",
-        "centred": "{0} - avg({0}) OVER (PARTITION BY {1})",
-        "matches": "({0} ~ {1})",
-        "microseconds of date": "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01') * 86400000000 END",
-        "microseconds of timestamp": _MICROSECONDS,
-        "microseconds of zoned timestamp": _MICROSECONDS,
-        "wall_clock": "timezone({1}, {0})",
-        "instant": _MICROSECONDS.format("timezone({1}, timezone('UTC', to_timestamp({0} / 1e6)))"),
-        "week": "CAST(date_trunc('week', CAST({0} AS TIMESTAMP)) AS DATE)",
-        "month": "CAST(date_trunc('month', CAST({0} AS TIMESTAMP)) AS DATE)",
-        "as timestamp": "CAST({0} AS TIMESTAMP)",
-        "as zoned timestamp": "CAST({0} AS TIMESTAMPTZ)",
-        "random": "CAST(hashint8extended(row_number() OVER (), {0}) AS FLOAT8) / 2 ^ 64 + 0.5",
-        "position": "row_number() OVER ()",
-    }
+    functions: ClassVar = (
+        FINITE
+        | MOMENTS
+        | {
+            "quantiles": "percentile_cont(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
+            "approx_quantiles": "percentile_disc(CAST(ARRAY[{1}] AS FLOAT8[])) WITHIN GROUP (ORDER BY {0})",
+            "approx_count_distinct": "count(DISTINCT {0})",
+            "collect": "array_agg({0}) FILTER (WHERE {1})",
+            "centred": "{0} - avg({0}) OVER (PARTITION BY {1})",
+            "matches": "({0} ~ {1})",
+            "microseconds of date": "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01') * 86400000000 END",
+            "microseconds of timestamp": _MICROSECONDS,
+            "microseconds of zoned timestamp": _MICROSECONDS,
+            "wall_clock": "timezone({1}, {0})",
+            "instant": _MICROSECONDS.format("timezone({1}, timezone('UTC', to_timestamp({0} / 1e6)))"),
+            "week": "CAST(date_trunc('week', CAST({0} AS TIMESTAMP)) AS DATE)",
+            "month": "CAST(date_trunc('month', CAST({0} AS TIMESTAMP)) AS DATE)",
+            "as timestamp": "CAST({0} AS TIMESTAMP)",
+            "as zoned timestamp": "CAST({0} AS TIMESTAMPTZ)",
+            "random": "CAST(hashint8extended(row_number() OVER (), {0}) AS FLOAT8) / 2 ^ 64 + 0.5",
+            "position": "row_number() OVER ()",
+        }
+    )
 
     def respell(self, tree: exp.Expression) -> None:
         """Postgres rounds to decimals, and takes remainders of, exact numbers only."""

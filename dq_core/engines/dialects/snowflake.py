@@ -7,14 +7,16 @@ from contextlib import closing, contextmanager
 from typing import Any, ClassVar
 
 import pyarrow as pa
+from sqlglot import exp
 
 from dq_core.engines.dialects.base import MOMENTS, RespeltDialect
-from dq_core.engines.dialects.database import Column, DatabaseDialect, Fault, Part, Run, Session, by_sqlstate
+from dq_core.engines.dialects.columns import Column
+from dq_core.engines.dialects.database import DatabaseDialect, Fault, Part, Run, Session, by_sqlstate
 from dq_core.engines.kinds import Kind
 from dq_core.engines.sql import Rows
 
 # By the connector's type codes.
-_NUMBER, _ARRAY = 0, 10
+_NUMBER, _JSON = 0, (5, 9, 10)
 _KINDS: dict[int, Kind] = {
     _NUMBER: "integer",
     1: "float",
@@ -48,9 +50,17 @@ class Snowflake(RespeltDialect, DatabaseDialect):
         "month": "date_trunc('month', {0})",
         "as timestamp": "CAST({0} AS TIMESTAMP_NTZ)",
         "as zoned timestamp": "CAST({0} AS TIMESTAMP_TZ)",
-        "random": "uniform(CAST(0 AS FLOAT), CAST(1 AS FLOAT), random({0}))",
+        "random": "random() / pow(2, 64) + 0.5",
         "position": "0",
     }
+
+    def adapt_cast(self, cast: exp.Cast, source: exp.DataType) -> None:
+        """TRY_CAST takes only text."""
+        super().adapt_cast(cast, source)
+        is_text = source.is_type(*exp.DataType.TEXT_TYPES)
+        cast.set("requires_string", is_text)
+        if not is_text:
+            cast.replace(exp.Cast(this=cast.this, to=cast.to))
 
     def describe(self, parts: Sequence[Part], run: Run) -> tuple[str, list[Column]]:
         table = self.qualified([name if quoted else name.upper() for name, quoted in parts])
@@ -67,7 +77,7 @@ class Snowflake(RespeltDialect, DatabaseDialect):
 
     def rows(self, cursor: Any) -> Rows:
         """Lists come as JSON."""
-        lists = [column.type_code == _ARRAY for column in cursor.description]
+        lists = [column.type_code in _JSON for column in cursor.description]
         return [
             tuple(
                 json.loads(cell) if is_list and cell else cell
@@ -85,5 +95,7 @@ class Snowflake(RespeltDialect, DatabaseDialect):
 def _column(described: Any) -> Column:
     if described.type_code == _NUMBER and described.scale:
         return Column(described.name, "decimal", arrow=pa.decimal128(described.precision, described.scale))
+    if described.type_code in _JSON:
+        return Column(described.name, "other", "to_json({})")
     kind = _KINDS.get(described.type_code, "other")
     return Column(described.name, kind, "nullif({}, CAST('NaN' AS FLOAT))" if kind == "float" else "{}")

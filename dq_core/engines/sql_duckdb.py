@@ -1,1 +1,0 @@
-from dq_core.engines.kinds import arrow_kind as arrow_kind
