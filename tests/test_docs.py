@@ -1,5 +1,7 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import doctest
+import importlib
 import re
 import sys
 import types
@@ -9,6 +11,11 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("dq_*/**/*.py"))
+    if ">>> " in path.read_text()
+]
 
 
 def blocks(page):
@@ -27,6 +34,13 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "page", module)
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), vars(module))
+
+
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_docstring_examples_run(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testmod(importlib.import_module(module), optionflags=doctest.ELLIPSIS)
+    assert attempted and not failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
