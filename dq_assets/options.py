@@ -28,7 +28,7 @@ class OptionKeywords(MonitorKeywords, total=False):
     query_seconds: float
     resource: DQResource | Mapping[str, Any] | str | None
     mlflow_resource: str | None
-    separate_series: bool
+    separate_series: bool | None
     blocking: bool
     read_only: bool
     row_assets: Sequence[RowAsset] | None
@@ -53,7 +53,7 @@ class Options(MonitorOptions, dg.Model):
     query_seconds: float = Field(default=600, gt=0, le=86_400)
     resource: Any = None
     mlflow_resource: str | None = None
-    separate_series: bool = True
+    separate_series: bool | None = None
     blocking: bool = False
     read_only: bool = False
     row_assets: list[RowAsset] | None = None

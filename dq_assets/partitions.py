@@ -15,7 +15,7 @@ from dq_core.monitor.source import DEFAULT_WINDOW
 @dataclass(frozen=True)
 class Partitioning:
     definition: dg.PartitionsDefinition | None
-    separate_series: bool
+    separate_series: bool | None
 
     @cached_property
     def _dimensions(self) -> dict[str, dg.PartitionsDefinition]:
@@ -30,12 +30,17 @@ class Partitioning:
 
     @cached_property
     def _series(self) -> list[str]:
-        return [name for name in self._dimensions if name != self.clock] if self.separate_series else []
+        if self.separate_series:
+            return [name for name in self._dimensions if name != self.clock]
+        return self._groups  # a file that is written once would never gather a history of its own
 
     @cached_property
     def _groups(self) -> list[str]:
+        others = [
+            name for name in self._dimensions if name != self.clock and self.separate_series is not False
+        ]
         # With no clock, dynamic partitions are arrivals, such as files, and follow one another.
-        return [name for name in self._series if self.timed or self._is_static(name)]
+        return [name for name in others if self.timed or self._is_static(name)]
 
     @property
     def clock(self) -> str | None:

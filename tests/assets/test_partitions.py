@@ -118,7 +118,16 @@ def test_a_new_file_is_scored_whatever_its_name(project, instance):
     assert [shop.materialize(name)["row_anomalies"].passed for name in "bc"] == [True, False]
 
 
-@pytest.mark.parametrize(("separate", "passes"), [(True, True), (False, False)])
+@pytest.mark.parametrize(("separate", "passes"), [(None, False), (True, True)])
+def test_dynamic_partitions_follow_one_another(project, instance, separate, passes):
+    instance.add_dynamic_partitions("files", ["a", "b"])
+    files = dg.DynamicPartitionsDefinition(name="files")
+    shop = project(table_asset({"b": orders(rows=3000)}, partitions_def=files), separate_series=separate)
+    shop.materialize("a")
+    assert shop.materialize("b")["size"].passed == passes
+
+
+@pytest.mark.parametrize(("separate", "passes"), [(None, True), (False, False)])
 def test_static_partitions_are_separate_series(project, separate, passes):
     regions = dg.StaticPartitionsDefinition(["eu", "us"])
     shop = project(table_asset({"us": orders(rows=3000)}, partitions_def=regions), separate_series=separate)
