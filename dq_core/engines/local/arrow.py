@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.engines.local import LocalFrame, one_batch
+from dq_core.engines.local.types import plain_table
 
 
 class ArrowFrame(LocalFrame):
@@ -24,7 +25,7 @@ class ArrowFrame(LocalFrame):
         return slices(self.table(columns), rows)
 
     def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
-        return _without_views(self.table(columns)).take(positions)
+        return plain_table(self.table(columns)).take(positions)
 
     def attach(self, added: pa.Table) -> Any:
         table = replace_columns(self.table(self.columns), added)
@@ -47,15 +48,7 @@ class ArrowFrame(LocalFrame):
 
 def slices(table: pa.Table, rows: int) -> Iterator[pa.RecordBatch]:
     for start in range(0, len(table), rows):
-        yield from _without_views(table.slice(start, rows)).combine_chunks().to_batches()
-
-
-def _without_views(table: pa.Table) -> pa.Table:
-    """Most of Arrow's functions do not take string views."""
-    for index, field in enumerate(table.schema):
-        if pa.types.is_string_view(field.type):
-            table = table.set_column(index, field.name, table[index].cast(pa.large_string()))
-    return table
+        yield from plain_table(table.slice(start, rows)).combine_chunks().to_batches()
 
 
 def replace_columns(table: pa.Table, added: pa.Table) -> pa.Table:

@@ -1,10 +1,11 @@
 """pandas frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +13,7 @@ from pandas.api.types import infer_dtype
 
 from dq_core.engines.local import LocalFrame
 from dq_core.engines.local.arrow import slices
-from dq_core.engines.local.table import ArrowTable
+from dq_core.engines.local.table import ArrowTable, Result
 from dq_core.engines.sql import SqlTable
 
 
@@ -105,6 +106,15 @@ class _PandasTable(ArrowTable):
             {name: pd.Series(a, dtype=a.dtype, copy=False) for name, a in arrays.items()}, copy=False
         )
 
+    def _run(self, columns: list[str], statement: str, read: Callable[[Any], Result]) -> Result:
+        try:
+            return super()._run(columns, statement, read)
+        except duckdb.InvalidInputException as error:
+            if "Python Conversion Failure" not in str(error):  # as for a string with a lone surrogate
+                raise
+            through_arrow = ArrowTable(self.columns, self._read)
+            return through_arrow._run(columns, statement, read)
+
     def _cheapest_column(self) -> list[str]:
         typed = (
             name for name, dtype in zip(self.columns, self._frame.dtypes, strict=True) if dtype.kind != "O"
@@ -117,7 +127,7 @@ def _from_pandas(values: Any) -> pa.Array | pa.ChunkedArray:
         values = np.asarray(values)
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         mixed = np.asarray(values, object)
         return pa.array([_mixed_as_text(value) for value in mixed], pa.string(), mask=pd.isna(mixed))
 
@@ -126,7 +136,9 @@ def _mixed_as_text(value: object) -> str:
     """As Arrow writes it, so that a value reads the same in a batch that is not mixed."""
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(value).encode(errors="backslashreplace").decode()  # UTF-8 has no lone surrogates
 
 
 def _to_pandas(column: pa.ChunkedArray) -> Any:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from dq_core.engines.local import LocalFrame
 from dq_core.engines.local.arrow import slices
 from dq_core.engines.local.table import StreamedTable
+from dq_core.engines.local.types import plain_table
 from dq_core.engines.protocol import Compute
 from dq_core.engines.ranges import Range
 from dq_core.engines.sql import SqlTable
@@ -23,14 +24,14 @@ class PolarsFrame(LocalFrame):
         return len(self.native)
 
     def table(self, columns: Sequence[str]) -> pa.Table:
-        return self.native[list(columns)].to_arrow()
+        return _to_arrow(self.native[list(columns)])
 
     def batches(self, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
         for part in self.native[list(columns)].iter_slices(rows):
-            yield from slices(part.to_arrow(), rows)
+            yield from slices(_to_arrow(part), rows)
 
     def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
-        return self.native[list(columns)][positions].to_arrow()
+        return plain_table(_to_arrow(self.native[list(columns)][positions]))
 
     def attach(self, added: pa.Table) -> Any:
         return self.native.drop(added.column_names, strict=False).hstack(
@@ -54,11 +55,11 @@ class PolarsLazyFrame(LocalFrame):
         return int(self.native.select(pl.len()).collect().item())
 
     def table(self, columns: Sequence[str]) -> pa.Table:
-        return self._select(columns).collect().to_arrow()
+        return _to_arrow(self._select(columns).collect())
 
     def batches(self, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
         for part in self._select(columns).collect_batches(chunk_size=rows):
-            yield from slices(part.to_arrow(), rows)
+            yield from slices(_to_arrow(part), rows)
 
     def attach(self, added: pa.Table) -> Any:
         return PolarsFrame(self.native.collect()).attach(added).lazy()
@@ -68,7 +69,7 @@ class PolarsLazyFrame(LocalFrame):
 
     def _sql(self) -> SqlTable:
         """Given the frame itself, DuckDB would collect it."""
-        return StreamedTable(self.native.clear().collect().to_arrow().schema, self.batches)
+        return StreamedTable(plain_table(_to_arrow(self.native.clear().collect())).schema, self.batches)
 
     def _within(self, range_: Range) -> Any:
         """As an expression, which Polars pushes down to its files."""
@@ -100,6 +101,14 @@ class PolarsLazyFrame(LocalFrame):
     def _select(self, columns: Sequence[str]) -> Any:
         # By position: Polars reads some names, such as "*", as patterns.
         return self.native.select(pl.nth([self.columns.index(name) for name in columns]))
+
+
+def _to_arrow(frame: pl.DataFrame) -> pa.Table:
+    """Arrow has no integers of 128 bits. They are read as doubles."""
+    for index, kind in enumerate(frame.dtypes):
+        if str(kind) in ("Int128", "UInt128"):
+            frame = frame.with_columns(frame.to_series(index).cast(pl.Float64))
+    return frame.to_arrow()
 
 
 def _split_by_null(frame: Any, column: str, dropped: Sequence[str]) -> tuple[Any, Any]:

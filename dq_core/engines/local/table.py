@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from dq_core.engines.dialects.base import parse_spark
 from dq_core.engines.dialects.duckdb import DuckDB
 from dq_core.engines.kinds import Kind, arrow_kind
+from dq_core.engines.local.types import plain_column
 from dq_core.engines.sql import QueryError, Rows, Select, SqlTable
 
 INPUT = "dq_input"
@@ -109,8 +110,7 @@ class ArrowTable(LocalTable):
 
     def _array(self, column: str) -> pa.ChunkedArray:
         if column not in self._arrays:
-            array = self._read([column])[0]
-            self._arrays[column] = array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
+            self._arrays[column] = plain_column(self._read([column])[0])
         return self._arrays[column]
 
     def arrow_type(self, column: str) -> pa.DataType:
