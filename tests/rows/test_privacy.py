@@ -1,4 +1,6 @@
+import io
 import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -55,3 +57,31 @@ def test_another_columns_reason_does_not_give_a_redacted_value_away(clinic, hidd
     verdict = clinic.check(today, redact=[hidden])
     assert verdict.causes[0].column == column
     assert not [row for row in verdict.worst_rows if telling in row.reason]
+
+
+@pytest.mark.parametrize("detector", ["auto", "isolation_forest"])
+def test_a_model_file_holds_no_redacted_value(detector):
+    table = patients(2_000, 0)
+
+    def stored_values(**options):
+        model = dq_core.train(table, trees=5, detector=detector, segment_by=["diagnosis"], **options)
+        with zipfile.ZipFile(io.BytesIO(model.to_bytes())) as archive:
+            document = archive.read("model.json").decode()
+            numbers = np.load(io.BytesIO(archive.read("float64.npy")))
+        numbers = np.append(numbers, np.array(re.findall(r"\d+\.\d+", document), float))
+        return {
+            "salary": np.isin(table.salary, numbers).any(),
+            "checkup": np.isin(table.checkup.to_numpy().astype("M8[s]").astype(float), numbers).any(),
+            "diagnosis": "measles" in document,
+        }
+
+    assert all(stored_values().values())
+    assert not any(stored_values(redact=["salary", "checkup", "diagnosis"]).values())
+
+
+def test_a_fault_in_a_column_redacted_in_training_is_found_but_not_shown():
+    model = dq_core.train(patients(2_000, 0), trees=5, redact=["salary"])
+    today = patients(300, 1)
+    assert model.check(today).passed
+    verdict = model.check(today.assign(salary=today.salary * 100))
+    assert verdict.causes[0].example == "salary is [redacted]: too high"
