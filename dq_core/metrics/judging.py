@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from dq_core.metrics.checks import require_strategy
 from dq_core.metrics.sentences import describe
 from dq_core.metrics.strategies.auto import AutoStrategy
 from dq_core.metrics.strategies.protocol import OPEN, History, Judgement, Judgements, Strategy
+
+_NOT_FINITE = "It is not a finite number."
 
 
 def judge(strategy: Strategy, value: float, time: datetime, history: History) -> Judgement:
@@ -27,8 +29,10 @@ def judge(strategy: Strategy, value: float, time: datetime, history: History) ->
         float(number) if number is not None and abs(number) < OPEN / 2 else None
         for number in (found.expected, found.lower, found.upper)
     )
-    if math.isnan(value) or (math.isinf(value) and found.status == "not_evaluated"):
-        return Judgement("anomaly", expected, lower, upper, "It is not a finite number.")
+    if math.isnan(value):
+        return Judgement("anomaly", note=_NOT_FINITE)
+    if math.isinf(value) and found.status == "not_evaluated":
+        return Judgement("anomaly", expected, lower, upper, _NOT_FINITE)
     return Judgement(found.status, expected, lower, upper, found.note, found.new_level)
 
 
@@ -41,6 +45,10 @@ def judge_each(
         series: The history and the new points together. Its ``failed`` is read before ``start`` only.
         rows: How many rows stand behind each point of the series; NaN where that is not known.
     """
+    rows = np.full(len(series), np.nan) if rows is None else np.asarray(rows, float)
+    at_once = type(strategy) is AutoStrategy and not np.isinf(series.values).any()
+    if at_once and (np.diff(series.times) > np.timedelta64(0)).all():
+        return _in_one_pass(cast(AutoStrategy, strategy), series, start, rows)
     found, lookback = Judgements.blank(len(series) - start), getattr(strategy, "lookback", None)
     failed = np.zeros(len(series), bool) if series.failed is None else series.failed.copy()
     usable = np.flatnonzero(~np.isnan(series.values))
@@ -50,10 +58,21 @@ def judge_each(
         while stop and series.times[usable[stop - 1]] == series.times[point]:
             stop -= 1
         history = known[usable[0 if lookback is None else max(stop - lookback, 0) : stop]]
-        size = None if rows is None or np.isnan(rows[point]) else int(rows[point])
+        size = None if np.isnan(rows[point]) else int(rows[point])
         value, time = float(series.values[point]), series.times[point].item()
         found[point - start] = each = judge(strategy, value, time, replace(history, rows=size))
         failed[point] = each.status == "anomaly" and not series.accepted[point]
+    return found
+
+
+def _in_one_pass(strategy: AutoStrategy, series: History, start: int, rows: np.ndarray) -> Judgements:
+    usable = ~np.isnan(series.values)
+    with np.errstate(all="ignore"):
+        judged = strategy.judge_each(series[usable], int(usable[:start].sum()), rows[usable])
+    found = Judgements.blank(len(series) - start)
+    found.status[:], found.note[:] = "anomaly", _NOT_FINITE
+    for name, answers in vars(judged).items():
+        getattr(found, name)[usable[start:]] = answers
     return found
 
 
