@@ -13,7 +13,8 @@ from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
 import dq_core as dq
-from dq_core.storage import delta
+from dq_core.storage.delta import compaction
+from dq_core.storage.delta import log as delta
 from tests.metrics.batches import WITHIN_A_FIFTH, day, judge, rows
 
 WRITER = """
@@ -90,7 +91,7 @@ def test_a_commit_whose_answer_is_lost_is_written_once(tmp_path, monkeypatch, la
 
 def test_a_writer_that_stalls_while_the_log_is_trimmed_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setitem(delta._PROPERTIES, "delta.logRetentionDuration", "interval 0 seconds")
-    monkeypatch.setattr(delta, "_MOST_SMALL_FILES", 1)
+    monkeypatch.setattr(compaction, "_MOST_SMALL_FILES", 1)
     monkeypatch.setattr(delta, "_STALLED_SECONDS", 0)
     repository = dq.DeltaRepository(tmp_path)
 

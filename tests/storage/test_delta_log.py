@@ -13,8 +13,8 @@ from deltalake import DeltaTable
 from deltalake.exceptions import CommitFailedError
 
 from dq_core import StoreError
-from dq_core.storage import delta
-from dq_core.storage.delta import DeltaLog
+from dq_core.storage.delta import DeltaLog, compaction
+from dq_core.storage.delta import log as delta
 
 SCHEMA = pa.schema({"monitor": pa.string(), "value": pa.int64()})
 
@@ -69,7 +69,7 @@ def test_a_compaction_neither_loses_nor_revives_what_others_wrote_meanwhile(tmp_
     fill(log, range(5))
     stale = [DeltaTable(tmp_path) for _ in range(2)]
     fill(log, [5])
-    monkeypatch.setattr(delta, "_MOST_SMALL_FILES", 1)
+    monkeypatch.setattr(compaction, "_MOST_SMALL_FILES", 1)
     monkeypatch.setattr(DeltaTable, "vacuum", lambda *_, **__: None)  # which would refresh the snapshot
     log._tidy(stale[0])
     log.delete("value = 0")
@@ -99,7 +99,7 @@ def test_a_snapshot_outlasts_compactions_also_in_a_table_made_with_seconds_of_re
 def test_replaced_files_are_deleted_after_the_retention(tmp_path, monkeypatch):
     for name in delta._RETENTIONS:
         monkeypatch.setitem(delta._PROPERTIES, name, "interval 2 seconds")
-    monkeypatch.setattr(delta, "_MOST_SMALL_FILES", 4)
+    monkeypatch.setattr(compaction, "_MOST_SMALL_FILES", 4)
     log = DeltaLog(tmp_path, SCHEMA)
     fill(log, range(5))
     written = set(tmp_path.glob("*.parquet"))
@@ -123,6 +123,6 @@ os.wait() if os.fork() else log.read()
 
 
 def test_large_writes_are_compacted_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(delta, "_SMALL_FILE_BYTES", 1)
+    monkeypatch.setattr(compaction, "_SMALL_FILE_BYTES", 1)
     fill(DeltaLog(tmp_path, SCHEMA), range(17))
     assert len(DeltaTable(tmp_path).file_uris()) == 1

@@ -2,11 +2,9 @@
 
 import logging
 import os
-import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,7 +21,10 @@ from deltalake import (
 )
 from deltalake.exceptions import CommitFailedError, TableNotFoundError
 
-from dq_core.errors import DQError, StoreError
+from dq_core.errors import StoreError
+
+from .access import explained, options_for, refuse_unsupported
+from .compaction import files_to_compact
 
 Rows: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
 _Plan: TypeAlias = Callable[[DeltaTable | None], tuple[str | None, Rows]]
@@ -36,16 +37,11 @@ _PROPERTIES = {
     "delta.dataSkippingNumIndexedCols": "-1",  # compaction needs the range of write_id, the last column
 }
 _FIRST_RETENTION = "interval 20 seconds"  # tables that still have it get the one above
-# The object store's own defaults keep trying an unreachable server for minutes.
-_REMOTE_OPTIONS = {"max_retries": "3", "retry_timeout": "20s"}
 _COMMIT = CommitProperties(max_commit_retries=100)
 _COMMIT_IF_UNCHANGED = CommitProperties(max_commit_retries=0)
 _NO_CHECKPOINT = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 # A read of one key decodes a row group or two of each file, and skips the others by their statistics.
 _FILES = WriterProperties(compression="ZSTD", max_row_group_size=8192)
-_SMALL_FILE_BYTES = 1 << 18
-_MOST_SMALL_FILES = 16
-_MOST_COMPACTED_BYTES = 1 << 24  # so that the time and memory of a compaction do not grow with the table
 _STALLED_SECONDS = 3600  # well within the retention
 
 _logger = logging.getLogger(__name__)
@@ -91,7 +87,7 @@ class DeltaLog:
         self.location = location if self._remote else str(Path(location).expanduser().absolute())
         self._given = schema
         self._schema = schema.append(pa.field("write_id", pa.string()))
-        self._options = _options(location, storage_options)
+        self._options = options_for(location, storage_options)
         self._format = format_version
         self._key = key
 
@@ -119,19 +115,19 @@ class DeltaLog:
     ) -> pa.Table:
         """The rows that match, oldest write first, with their ``write_id`` unless ``ordered`` is off."""
         names = list(dict.fromkeys([*(columns or self._schema.names), *(["write_id"] if ordered else [])]))
-        with _explained("read", self.location):
+        with explained("read", self.location):
             rows = self._scan(self._open(), where, names)
         return rows.sort_by("write_id") if ordered else rows
 
     def revision(self) -> str | None:
         """Text that changes with every commit, and costs less than a read. None if there is no table."""
-        with _explained("read", self.location):
+        with explained("read", self.location):
             table = self._open()
             return f"{table.metadata().id}@{table.version()}" if table else None
 
     def stored_format(self) -> int | None:
         """None if there is no table."""
-        with _explained("read", self.location):
+        with explained("read", self.location):
             table = self._open()
             return int(table.metadata().configuration[_FORMAT_PROPERTY]) if table else None
 
@@ -143,7 +139,7 @@ class DeltaLog:
             table = self._open()
             return table.delete(where, commit_properties=_COMMIT)["num_deleted_rows"] if table else 0
 
-        with _explained("write", self.location):
+        with explained("write", self.location):
             return attempt()
 
     def _scan(self, table: DeltaTable | None, where: str | None, names: Sequence[str]) -> pa.Table:
@@ -157,7 +153,7 @@ class DeltaLog:
         return pa.table(columns, names=list(names)).cast(schema)
 
     def _write(self, plan: _Plan, commit: CommitProperties) -> str | None:
-        with _explained("write", self.location):
+        with explained("write", self.location):
             written = self._commit(plan, commit)
         if written is None:
             return None
@@ -225,7 +221,7 @@ class DeltaLog:
             table.alter.set_table_properties(changed, raise_if_not_exists=False, **how)
 
     def _open(self) -> DeltaTable | None:
-        _refuse_unsupported(self.location)
+        refuse_unsupported(self.location)
         if not self._remote and not Path(self.location, "_delta_log").exists():
             return None
         try:
@@ -263,7 +259,7 @@ class DeltaLog:
 
     def _tidy(self, table: DeltaTable, *, replaced: bool = False) -> None:
         """Rewrite the newest writes as one sorted file, and drop what is past the retention."""
-        files = _to_compact(table)
+        files = files_to_compact(table)
         # Each commit since the checkpoint slows every read, and those that replace files never pile them up.
         if not (files or replaced):
             return
@@ -277,92 +273,5 @@ class DeltaLog:
         table.cleanup_metadata()
 
 
-def _to_compact(table: DeltaTable) -> list[dict[str, Any]]:
-    """The newest files. A large one joins once those after it are half its size, which is seldom."""
-    files = pa.table(table.get_add_actions(flatten=True)).select(
-        ["size_bytes", "min.write_id", "max.write_id"]
-    )
-    chosen: list[dict[str, Any]] = []
-    total = 0
-    for file in files.drop_null().sort_by([("max.write_id", "descending")]).to_pylist():
-        size = file["size_bytes"]
-        if (chosen and size > max(_SMALL_FILE_BYTES, 2 * total)) or total + size > _MOST_COMPACTED_BYTES:
-            break
-        chosen.append(file)
-        total += size
-    is_due = len(chosen) > _MOST_SMALL_FILES or (len(chosen) > 2 and total > _MOST_COMPACTED_BYTES / 2)
-    return chosen if is_due else []
-
-
 def _columns(table: DeltaTable) -> set[str]:
     return {field.name for field in table.schema().fields}
-
-
-def scan_table(
-    location: str, storage_options: Mapping[str, str] | None = None
-) -> tuple[pa.Schema, Callable[[list[str]], Iterator[pa.RecordBatch]]]:
-    """A user's own Delta table as it is now: its schema, and a function that streams columns."""
-    _refuse_unsupported(location)
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    in_order = {"datafusion.execution.target_partitions": "1"}
-    with _explained("read", location):
-        table = DeltaTable(location, storage_options=_options(location, storage_options))
-        stored = pa.schema(table.scan(predicate="false").schema)
-    schema = pa.schema(field.with_type(plain.get(field.type, field.type)) for field in stored)
-
-    def scan(columns: list[str]) -> Iterator[pa.RecordBatch]:
-        with _explained("read", location):
-            for batch in table.scan(columns, session_config=in_order):
-                yield pa.record_batch(batch).select(columns).cast(pa.schema(map(schema.field, columns)))
-
-    return schema, scan
-
-
-def object_store(location: str, storage_options: Mapping[str, str] | None = None) -> Any:
-    """An Arrow file system rooted at ``location``, reached with the same options as the tables."""
-    from deltalake.fs import DeltaStorageHandler
-    from pyarrow.fs import PyFileSystem
-
-    return PyFileSystem(DeltaStorageHandler(location, _options(location, storage_options)))
-
-
-def _refuse_unsupported(location: str) -> None:
-    """delta-rs panics on these."""
-    if found := re.search(r"[\[\]|^]", location if "://" not in location else ""):
-        raise StoreError(
-            f"A Delta table's path cannot hold {found[0]!r}, as {location} does. "
-            "Choose another folder; for the default stores, set DQ_HOME."
-        )
-
-
-def _options(location: str, given: Mapping[str, str] | None) -> dict[str, str] | None:
-    return {**(_REMOTE_OPTIONS if "://" in location else {}), **(given or {})} or None
-
-
-@contextmanager
-def fork_explained() -> Iterator[None]:
-    """delta-rs panics in a forked process, with an exception that has no importable class."""
-    try:
-        yield
-    except BaseException as error:
-        if "Forked process detected" not in str(error):
-            raise
-        raise StoreError(
-            "This process was forked from one that had used a Delta table, and delta-rs cannot work in it. "
-            'Start processes with multiprocessing.get_context("spawn") or "forkserver".'
-        ) from None
-
-
-@contextmanager
-def _explained(action: str, location: str) -> Iterator[None]:
-    try:
-        with fork_explained():
-            yield
-    except DQError:
-        raise
-    except Exception as error:  # delta-rs raises OSError, its own errors and bare Exception
-        cause = " ".join(str(error).split()).rstrip(".")
-        raise StoreError(
-            f"Cannot {action} the Delta table at {location}: {cause}. Check that the location "
-            "can be reached, that its permissions allow this, and that it has free space."
-        ) from error
