@@ -88,7 +88,7 @@ class Location:
         for name, dimension in dimensions.items():
             named = given.get(name) if isinstance(given, Mapping) else given if len(dimensions) == 1 else None
             if not named and isinstance(dimension, dg.TimeWindowPartitionsDefinition):
-                named = getattr(self.options, "time_column", None) or dbt.time_column(self.metadata)
+                named = self.options.time_column or dbt.time_column(self.metadata)
             found[name] = named if isinstance(named, str) else None
         return found
 
@@ -110,6 +110,25 @@ class Location:
         return bool(self.options.loader or self.named_table) or declared is not Any
 
     def require_loadable(self) -> None:
+        """A batch at a time."""
+        self._require_reachable()
+        if self.table and None in self.slices.values():
+            raise ConfigError(
+                f"{self.key.to_user_string()} is partitioned, but nothing says which rows of {self.table} a "
+                "partition holds. Give it partition_expr= (for several dimensions, one for each) or "
+                "time_column=."
+            )
+
+    def require_whole(self) -> None:
+        """All partitions at once."""
+        self._require_reachable()
+        if self.partitions and not (self.options.loader or self._has_warehouse):
+            raise ConfigError(
+                f"references needs all of {self.key.to_user_string()}, which is partitioned. Pass "
+                "warehouse=, or a loader= that returns every partition when partition_key is None."
+            )
+
+    def _require_reachable(self) -> None:
         name = self.key.to_user_string()
         if not (self.options.loader or self.table or self.io_manager_key):
             raise ConfigError(
@@ -126,11 +145,6 @@ class Location:
                     if self._models
                     else ""
                 )
-            )
-        if self.table and None in self.slices.values():
-            raise ConfigError(
-                f"{name} is partitioned, but nothing says which rows of {self.table} a partition holds. "
-                "Give it partition_expr= (for several dimensions, one for each) or time_column=."
             )
 
     @cached_property

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, Unpack
 from urllib.parse import quote
 
 import dagster as dg
 
-from dq_assets import internals
+from dq_assets import dbt, internals
 from dq_assets.location import Described, Location
 from dq_assets.options import Keywords, OptionKeywords, Options
 from dq_assets.partitions import Partitioning
@@ -16,6 +16,7 @@ from dq_assets.personal import personal_columns
 from dq_assets.resource import DEFAULT_RESOURCE, DQResource
 from dq_core.errors import ConfigError
 from dq_core.monitor.checks import badges
+from dq_core.monitor.loads import FRESHNESS_CHECK
 from dq_core.storage.stores import Stores
 
 Asset = dg.AssetsDefinition | dg.AssetSpec | dg.SourceAsset
@@ -35,6 +36,7 @@ class Monitor:
 
     Attributes:
         upstream: The nearest ancestors that have a monitor, as far as they are known.
+        referenced: Where the rows are of each asset that ``references`` names.
         prefix: Names the sensor and the review job, which the monitors of one call share.
         presumed: Nobody asked for it, and only a run can show whether the asset is a table.
     """
@@ -52,6 +54,7 @@ class Monitor:
         described = Described(definition, _choose_key(definition, key))
         checked = Options.checked(merged_options(described.options, options))
         self._set_up(described, Location(described, checked))
+        self.find_references(self._beside)
 
     @classmethod
     def at(cls, described: Described, location: Location) -> Self:
@@ -64,12 +67,15 @@ class Monitor:
         self.location, self.options = location, location.options
         if tagged := personal_columns(described.metadata):
             self.options.personal_columns = [*(self.options.personal_columns or ()), *tagged]
+        if self.options.time_column is None and self.spec.partitions_def is None:
+            self.options.time_column = dbt.time_column(described.metadata)
         self.name = self.prefix = self.options.name or "__".join(self.key.path)
         self.partitioning = Partitioning(self.spec.partitions_def, self.options.separate_series)
         self.upstream = [dep.asset_key for dep in self.spec.deps]
         self.badges = badges(self.options)
         self.model_key = self.sibling("model")
         self.presumed = False
+        self.referenced: dict[dg.AssetKey, Location] = {}
         self._given = shared_resources(self.name, self.options)
         location.require_loadable()
 
@@ -80,6 +86,30 @@ class Monitor:
         if options:
             raise ConfigError(f"Give {', '.join(options)} to the Monitor, so that all its parts agree.")
         return asset
+
+    def find_references(self, locate: Callable[[Any], Location]) -> None:
+        """``locate`` is given each asset, or asset's key, that ``references`` names."""
+        for reference in self.options.reference_list():
+            if isinstance(reference.table, str | dg.AssetKey | Asset):
+                location = locate(reference.table)
+                location.require_whole()
+                self._given |= shared_resources("__".join(location.key.path), location.options)
+                self.referenced[location.key] = location
+
+    def _beside(self, other: Any) -> Location:
+        """With no definitions to search, another asset is read as this one is."""
+        key = as_key(other)
+        if not (isinstance(other, Asset) or key in self.asset.keys):
+            raise ConfigError(
+                f"references names {key.to_user_string()}. Give the asset itself, or use build_monitors."
+            )
+        described = Described(
+            internals.as_assets_definition(other) if isinstance(other, Asset) else self.asset, key
+        )
+        shared = {"warehouse": self.options.warehouse, "query_seconds": self.options.query_seconds}
+        if self.options.loader and "asset_key" in self.location.loader_parameters:
+            shared["loader"] = self.options.loader
+        return Location(described, Options.checked(merged_options(shared, described.options)))
 
     def named(self, suffix: str) -> str:
         """A name for one of the monitor's own ops."""
@@ -101,12 +131,16 @@ class Monitor:
 
     def check_spec(self, name: str) -> dg.AssetCheckSpec:
         # No check depends on the model asset: were it blocking, the definitions would hold a cycle.
+        # For the same reason, only a step that blocks nothing waits for the tables that it refers to.
+        awaited = [] if self.options.blocking else sorted(self.referenced.keys() - {self.key})
         return internals.check_spec(
             name,
             asset=self.key,
             description=self.badges[name].question,
             blocking=self.options.blocking and self.badges[name].level == "error",
-            partitions_def=self.partitioning.definition,
+            additional_deps=awaited,
+            # A load that does not come has no partition.
+            partitions_def=None if name == FRESHNESS_CHECK else self.partitioning.definition,
         )
 
     @property
@@ -124,8 +158,9 @@ class Monitor:
 
     def step_arguments(self, *resources: str | None) -> dict[str, Any]:
         """Decorator arguments for a step that reads the asset's rows and the stores."""
-        keys = self.location.resource_keys
-        own = {key: resource for key, resource in self.asset.resource_defs.items() if key in keys}
+        read = [self.location, *self.referenced.values()]
+        keys = {key for each in read for key in each.resource_keys}
+        own = {key: value for each in read for key, value in each.asset.resource_defs.items() if key in keys}
         return {
             "required_resource_keys": {self.resource_key, *keys, *filter(None, resources)},
             "resource_defs": own or None,
@@ -158,7 +193,11 @@ def as_names(given: Any) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
-def as_key(key: dg.AssetKey | str | Sequence[str]) -> dg.AssetKey:
+def as_key(key: Asset | dg.AssetKey | str | Sequence[str]) -> dg.AssetKey:
+    if isinstance(key, dg.AssetsDefinition) and len(key.keys) > 1:
+        raise ConfigError("A multi-asset is several tables. Give the key of one of them.")
+    if isinstance(key, Asset):
+        return key.key
     return (
         key if isinstance(key, dg.AssetKey) else dg.AssetKey(key.split("/") if isinstance(key, str) else key)
     )

@@ -43,8 +43,16 @@ def choose(
     tagged = [asset for asset in graph.assets_defs if MONITOR_TAG in internals.op_tags(asset)]
     watched = {check.asset_key for asset in tagged for check in asset.check_keys}
     chosen, problems = Chosen(), []
+
+    def describe(key: dg.AssetKey) -> Described:
+        return Described(graph.get(key).assets_def, key, *sources.get(key, ()))
+
+    def locate(described: Described) -> Location:
+        merged = merged_options(options, described.options, own.get(described.key))
+        return Location(described, Options.checked(merged))
+
     for key in sorted(selected.difference(*(asset.keys for asset in tagged))):
-        described = Described(graph.get(key).assets_def, key, *sources.get(key, ()))
+        described = describe(key)
         asked = key in named or key in own or described.options is not None
         if own.get(key, described.options) is False:
             chosen.skipped[key] = "Its options turn its monitor off."
@@ -54,13 +62,14 @@ def choose(
             chosen.skipped[key] = "No asset builds it, so no run would check it."
         else:
             try:
-                checked = Options.checked(merged_options(options, described.options, own.get(key)))
-                location = Location(described, checked)
+                location = locate(described)
                 if not asked and (reason := location.why_no_table):
                     chosen.skipped[key] = reason
                     continue
-                chosen.monitors.append(Monitor.at(described, location))
-                chosen.monitors[-1].presumed = not (asked or location.is_known_table)
+                monitor = Monitor.at(described, location)
+                monitor.presumed = not (asked or location.is_known_table)
+                monitor.find_references(lambda other: locate(describe(_existing(other, keys, "references"))))
+                chosen.monitors.append(monitor)
             except ConfigError as error:
                 name = key.to_user_string()
                 problems.append(str(error) if str(error).startswith(name) else f"{name}: {error}")
@@ -106,7 +115,7 @@ def _definitions(given: Any) -> dg.Definitions:
 def _existing(given: Any, keys: set[dg.AssetKey], where: str) -> dg.AssetKey:
     from difflib import get_close_matches
 
-    key = given.key if isinstance(given, Asset) else as_key(given)
+    key = as_key(given)
     if key not in keys:
         names = [each.to_user_string() for each in keys]
         close = [name for name in names if name.endswith(f"/{key.path[-1]}")]

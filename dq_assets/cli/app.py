@@ -41,7 +41,7 @@ def dq() -> None:
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, help="The UI's port on 127.0.0.1.")
 def demo(ui: bool, port: int) -> None:
     """Monitor two months of real flights in Dagster."""
-    from dq_assets.demo import run
+    from dq_assets.demo.launcher import run
 
     run(ui=ui, port=port)
 

@@ -1,5 +1,1 @@
-"""``dq demo``: two months of New York's 2013 flights under a monitor, with planted incidents."""
-
-from dq_assets.demo.launcher import run
-
-__all__ = ["run"]
+"""``dq demo``: real flights and a made-up shop's dbt project under monitors, with planted incidents."""

@@ -13,17 +13,32 @@ from dq_core.monitor.checks import DriftBadge, MetricBadge, RowBadge
 
 
 def build_checks(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetChecksDefinition:
-    """Every check, as one step. Each can be selected singly."""
+    """Every check, as one step. Each can be selected singly.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> {"schema", "metrics", "row_anomalies"} <= {key.name for key in build_checks(orders).check_keys}
+    True
+    """
     return _build(Monitor.of(asset, options), "checks", object)
 
 
 def build_row_check(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetChecksDefinition:
-    """The check that scores each batch's rows with the champion, or with a pinned version."""
+    """The check that scores each batch's rows with the champion, or with a pinned version.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> [key.name for key in build_row_check(orders, threshold=99.9).check_keys]
+    ['row_anomalies']
+    """
     return _build(Monitor.of(asset, options), "row_check", RowBadge | DriftBadge)
 
 
 def build_metric_checks(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.AssetChecksDefinition:
-    """A check for each entry of ``metrics``, which judges the batch against earlier ones."""
+    """A check for each entry of ``metrics``, which judges the batch against earlier ones.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> [key.name for key in build_metric_checks(orders).check_keys]
+    ['metrics']
+    """
     return _build(Monitor.of(asset, options), "metric_checks", MetricBadge)
 
 
@@ -53,7 +68,13 @@ def _evaluate(
 
     source = AssetSource(monitor, context)
     batches = [source.batch(partition) for partition in source.of_run()]
-    pending = {(batch.partition, spec.name): spec for batch in batches for spec in specs}
+    # A check of the whole table has one result, the last batch's.
+    pending = {
+        (batch.partition, spec.name): spec
+        for batch in batches
+        for spec in specs
+        if spec.partitions_def or batch is batches[-1]
+    }
     errors: list[Exception] = []
 
     def evaluation(partition: str, outcome: Any, report: Any = None) -> Any:
@@ -61,7 +82,8 @@ def _evaluate(
             errors.append(outcome.error)
         spec, result = pending[partition, outcome.name], results.result(monitor, outcome, report)
         del pending[partition, outcome.name]
-        return internals.evaluation(spec, result, partition or None, source.materialization(partition))
+        shown = partition if spec.partitions_def else None
+        return internals.evaluation(spec, result, shown, source.materialization(partition))
 
     try:
         table = connect(monitor, context, source)
@@ -71,7 +93,8 @@ def _evaluate(
             return
         for report in table.check_batches(batches, only=[spec.name for spec in specs]):
             for outcome in report.checks:
-                yield evaluation(report.batch.partition, outcome, report)
+                if (report.batch.partition, outcome.name) in pending:
+                    yield evaluation(report.batch.partition, outcome, report)
     except Exception as error:
         for partition, name in list(pending):
             yield evaluation(partition, could_not_run(monitor.badges[name], error))

@@ -11,8 +11,6 @@ from dq_assets.options import Keywords
 from dq_core.errors import ConfigError, NotEnoughDataError
 
 if TYPE_CHECKING:
-    from dq_core.monitor.training import Trained
-    from dq_core.storage.registry import ModelVersion
     from dq_core.storage.stores import Stores
 
 
@@ -21,6 +19,10 @@ def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg
 
     Materialized alone, it always trains. In a run with the monitored asset, it trains only when the
     sensor would, so that a job of all assets does not replace the model with every batch.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> build_model_asset(orders).key
+    AssetKey(['orders_model'])
     """
     monitor = Monitor.of(asset, options)
 
@@ -35,9 +37,11 @@ def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg
     )
     def model(context: dg.AssetExecutionContext) -> Iterator[Any]:
         from dq_assets.monitoring.connection import connect
+        from dq_assets.monitoring.model_page import describe, training_details
         from dq_core.monitor.policy import Due
 
         table, tags = connect(monitor, context), context.run.tags
+        registry = table.stores.registry
         due = Due(tags[CAUSE_TAG], tags.get(REASON_TAG, "")) if CAUSE_TAG in tags else None
         if refusal := table.refusal(table.state()):
             due = Due(None, refusal)
@@ -45,8 +49,10 @@ def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg
             due = table.training_due(state=table.catch_up())
         if due and due.cause is None:
             context.log.info(due.reason)
-            if champion := table.stores.registry.champion(monitor.name):
-                yield dg.MaterializeResult(metadata=describe(champion, f"Kept. {due.reason}"))
+            if champion := registry.champion(monitor.name):
+                yield dg.MaterializeResult(
+                    metadata=describe(monitor, registry, champion, f"Kept. {due.reason}")
+                )
             return
 
         parent_run_id = _mlflow_parent(monitor, context, table.stores)
@@ -62,36 +68,10 @@ def build_model_asset(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg
         for batch, why in trained.left_out.items():
             context.log.warning(f"Left out {batch}. {why}")
         context.log.info(trained.summary)
-        yield dg.MaterializeResult(metadata=describe(trained.version, trained.summary) | _details(trained))
+        told = describe(monitor, registry, trained.version, trained.summary)
+        yield dg.MaterializeResult(metadata=told | training_details(trained))
 
     return model
-
-
-def describe(version: "ModelVersion", summary: str) -> dict[str, Any]:
-    return {
-        "summary": summary,
-        "version": version.version,
-        "champion": version.is_champion,
-        "uri": version.uri,
-        "cause": version.tags.get("cause", "trained elsewhere"),
-        "detector": version.detector,
-        "columns": ", ".join(version.columns),
-        "training_rows": int(version.training_rows),
-        **{name: round(float(value), 4) for name, value in version.figures.items()},
-    }
-
-
-def _details(trained: "Trained") -> dict[str, Any]:
-    oldest, newest = trained.batches[0].label, trained.batches[-1].label
-    details: dict[str, Any] = {"batches": f"{len(trained.batches)}, from {oldest} to {newest}"}
-    if trained.model.segments:
-        details["segments"] = f"{len(trained.model.segments)}, by {', '.join(trained.model.segment_by)}"
-    for kind, left_out in (("column", trained.model.left_out), ("batch", trained.left_out)):
-        if left_out:
-            rows = [dg.TableRecord({kind: name, "why": why}) for name, why in list(left_out.items())[:100]]
-            schema = dg.TableSchema([dg.TableColumn(kind), dg.TableColumn("why")])
-            details[f"left_out_by_{kind}"] = dg.MetadataValue.table(rows, schema)
-    return details
 
 
 def _mlflow_parent(monitor: Monitor, context: dg.AssetExecutionContext, stores: "Stores") -> str | None:

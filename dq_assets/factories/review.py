@@ -8,7 +8,6 @@ import dagster as dg
 from pydantic import Field
 
 from dq_assets import internals
-from dq_assets.factories.model import describe
 from dq_assets.monitor import Asset, Monitor
 from dq_assets.options import Keywords
 from dq_core.errors import ConfigError, ReadOnlyError
@@ -43,7 +42,12 @@ class Decision(dg.Config):
 
 
 def build_review_job(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.JobDefinition:
-    """The job ``<name>_review``. A failed check links to its launchpad."""
+    """The job ``<name>_review``. A failed check links to its launchpad.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> build_review_job(orders).name
+    'orders_review'
+    """
     return review_job([Monitor.of(asset, options)])
 
 
@@ -81,13 +85,15 @@ def _named(monitors: Sequence[Monitor], name: str) -> Monitor:
 def decide(monitor: Monitor, context: dg.OpExecutionContext, config: Decision) -> None:
     from dq_assets.monitoring.badges import corrections
     from dq_assets.monitoring.connection import connect
+    from dq_assets.monitoring.model_page import describe
 
     table = connect(monitor, context)
     signed = {"note": config.note, "author": config.author or context.run.tags.get("user", "")}
     if config.action == "rollback":
         champion = table.rollback(config.version)
         summary = f"A person made version {champion.version} the champion."
-        context.log_event(dg.AssetMaterialization(monitor.model_key, metadata=describe(champion, summary)))
+        told = describe(monitor, table.stores.registry, champion, summary)
+        context.log_event(dg.AssetMaterialization(monitor.model_key, metadata=told))
     elif config.action == "adopt":
         table.adopt()
     elif config.action in ("mute", "unmute"):

@@ -21,6 +21,10 @@ def build_row_assets(asset: Asset | Monitor, **options: Unpack[Keywords]) -> dg.
     """The assets ``<key>_scored``, ``_valid`` and ``_quarantined``, or those named in ``row_assets``.
 
     They have the monitored asset's partitions and IO manager. Before there is a model, every row is valid.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> build_row_assets(orders, row_assets=["valid"]).key
+    AssetKey(['orders_valid'])
     """
     monitor = Monitor.of(asset, options)
     kinds = {monitor.sibling(kind): kind for kind in monitor.options.row_assets or _DESCRIPTIONS}

@@ -14,6 +14,10 @@ def build_retraining_sensor(asset: Asset | Monitor, **options: Unpack[Keywords])
     """A sensor, running by default, that materializes the model asset when there is cause to.
 
     It also makes badges follow decisions, and fails ``freshness`` when a load does not come.
+
+    >>> orders = dg.AssetSpec("orders").with_io_manager_key("io_manager")
+    >>> build_retraining_sensor(orders, cron="0 3 * * 1").name
+    'orders_retraining'
     """
     return retraining_sensor([Monitor.of(asset, options)], {})
 

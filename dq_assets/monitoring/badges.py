@@ -10,6 +10,7 @@ from dq_assets import internals
 from dq_assets.monitor import Monitor
 from dq_assets.monitoring import results
 from dq_core.errors import StoreError
+from dq_core.monitor.loads import FRESHNESS_CHECK
 from dq_core.monitor.report import BatchReport
 from dq_core.monitor.table_monitor import TableMonitor
 from dq_core.storage.batches import BatchRecord, State
@@ -50,6 +51,9 @@ def corrections(
     current = [record for record in state.batches if state.current[record.batch.partition] is record]
     own = [record for record in current if table.source.holds(record.batch)]
     for name in table.badges:
+        if name == FRESHNESS_CHECK:
+            yield from _freshness(monitor, state, instance)
+            continue
         judged = [record for record in own if name in record.outcomes]
         if not judged:
             continue
@@ -65,6 +69,23 @@ def corrections(
             wrong.append(newest)
         for record in wrong:
             yield _evaluation(monitor, state, record, name, shown.get(record.batch.partition), instance)
+
+
+def _freshness(monitor: Monitor, state: State, instance: dg.DagsterInstance) -> Iterator[Any]:
+    """Its one badge shows the newest word on the table, which may be that of a load that did not come."""
+    record = next((each for each in reversed(state.batches) if FRESHNESS_CHECK in each.outcomes), None)
+    if record is None:
+        return
+    key, green = (
+        dg.AssetCheckKey(monitor.key, FRESHNESS_CHECK),
+        results.shows_green(record.outcome(FRESHNESS_CHECK)),
+    )
+    shown, _ = next(internals.evaluations(instance, key, 1), (None, 0))
+    batch = shown.metadata["stored_batch"].value if shown and "stored_batch" in shown.metadata else None
+    if batch == "":  # the check could not run, which the store cannot know
+        return
+    if (shown.passed if shown else True) != green or (not green and batch != record.batch.id):
+        yield _evaluation(monitor, state, record, FRESHNESS_CHECK, None, instance)
 
 
 def _disagrees(record: BatchRecord, name: str, shown: Any) -> bool:
@@ -83,6 +104,7 @@ def _evaluation(
     result = results.result(monitor, record.outcome(name), report)
     if shown and "details" in shown.metadata:  # the charts and example rows, which the store does not keep
         result = result.with_metadata({"details": shown.metadata["details"]})
-    partition = record.batch.partition
+    spec = monitor.check_spec(name)
+    partition = record.batch.partition if spec.partitions_def else ""
     materialization = internals.latest_materialization(instance, monitor.key, partition)
-    return internals.evaluation(monitor.check_spec(name), result, partition or None, materialization)
+    return internals.evaluation(spec, result, partition or None, materialization)

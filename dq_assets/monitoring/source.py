@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from dq_assets import internals
-from dq_assets.monitor import Monitor
+from dq_assets.monitor import Asset, Monitor, as_key
 from dq_assets.monitoring.reader import Reader
 from dq_core.errors import DataError
 from dq_core.monitor.options import MOST_BATCHES
@@ -133,6 +133,13 @@ class AssetSource(Source):
 
     def load(self, batch: Batch) -> AbstractContextManager[Any]:
         return self._reader.load(batch.partition, self.materialization(batch.partition))
+
+    def reference(self, table: Any) -> AbstractContextManager[Any]:
+        if not isinstance(table, str | dg.AssetKey | Asset):
+            return super().reference(table)
+        location = self._monitor.referenced[as_key(table)]
+        latest = internals.latest_materialization(self._context.instance, location.key, "")
+        return Reader(location, self._context).load("", latest)
 
     def why_no_table(self, batch: Batch, table: TableMonitor) -> str | None:
         """For an asset that does not say what it returns. Once it has been a table, it must stay one."""

@@ -13,10 +13,12 @@ import dagster as dg
 
 from dq_assets import internals
 from dq_assets.monitor import Monitor
+from dq_assets.monitoring import model_page
 from dq_assets.monitoring.badges import corrections
 from dq_assets.monitoring.connection import connect
 from dq_assets.monitoring.trainings import Trainings
 from dq_core.errors import DQError
+from dq_core.monitor.table_monitor import TableMonitor
 from dq_core.storage.batches import State
 from dq_core.storage.stores import Stores
 
@@ -93,6 +95,7 @@ class Tick:
         # Whatever was begun goes to the back, so that a slow monitor does not starve the rest.
         place.changed = sorted(self._known(place.changed), key=self._reasons.__contains__)
         place.training = sorted(self._known(place.training), key=self._reasons.__contains__)
+        place.alarms = {name: place.alarms[name] for name in self._known(list(place.alarms))}
         place.turn = [place.turn, *takewhile(self._reasons.__contains__, turns)][-1]
         self._context.update_cursor(json.dumps(asdict(place)))
         return self._trainings.requests or dg.SkipReason(self._summary())
@@ -118,12 +121,17 @@ class Tick:
     def _look_at(self, monitor: Monitor, state: State) -> str:
         place, name, instance = self._place, monitor.name, self._context.instance
         table = connect(monitor, self._context, stores=self._stores(monitor))
+        state = self._watch_loads(table, state)
         if name in place.changed:
             for evaluation in corrections(monitor, table, state, instance):
                 internals.report(instance, [evaluation])
                 if not self._in_time():
                     return "Some of its badges follow in the next tick."
             place.changed.remove(name)
+        if monitor.options.row_check and not table.refusal(state):
+            told = model_page.correction(monitor, table.stores.registry, instance)
+            if told and not self._trainings.running(monitor):
+                instance.report_runless_asset_event(told)
         due = table.training_due(self._now, state)
         if due.cause:
             if name not in place.training:
@@ -137,6 +145,19 @@ class Tick:
         elif name in place.training:
             place.training.remove(name)
         return due.reason
+
+    def _watch_loads(self, table: TableMonitor, state: State) -> State:
+        """Records a load that has not come, and notes when to look for the next."""
+        place, name = self._place, table.name
+        if missed := table.check_freshness(self._now, state):
+            self._context.log.warning(f"{name}: {missed.checks[0].summary}")
+            state = state.with_record(missed.record)
+            if name not in place.changed:
+                place.changed.append(name)
+        place.alarms.pop(name, None)
+        if (due := table.next_load_due(state)) and due > self._now:
+            place.alarms[name] = due.timestamp()
+        return state
 
     def _states(self, names: Sequence[str]) -> Iterator[tuple[str, State]]:
         for start in range(0, len(names), _READ_TOGETHER):

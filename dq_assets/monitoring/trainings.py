@@ -31,8 +31,11 @@ class Trainings:
         running = [run for run in self._unfinished if run.tags.get(MONITOR_TAG) in self._names]
         return len(running) + len(self.requests) >= MOST_AT_ONCE
 
+    def running(self, monitor: Monitor) -> list[dg.DagsterRun]:
+        return internals.materializing(self._unfinished, self._instance, monitor.model_key)
+
     def obstacle(self, monitor: Monitor) -> str | None:
-        for run in internals.materializing(self._unfinished, self._instance, monitor.model_key):
+        for run in self.running(monitor):
             return f"Run {run.run_id[:8]} is already training."
         backfills = [run for run in self._unfinished if internals.BACKFILL_TAG in run.tags]
         for run in internals.materializing(backfills, self._instance, monitor.key):

@@ -194,6 +194,7 @@ def test_a_model_that_fails_the_gate_is_kept_but_not_used(trained, project, tabl
 
     assert (model["version"], model["champion"]) == (2, False)
     assert "rejected" in model["summary"] and "champion_recall" in model
+    assert model["in_use"].startswith("Version 1 is in use") and "There is no model" in model["in_use"]
     assert strict.stores.registry.champion("orders").version == 1
     assert "Version 1 is up to date" in strict.skip()
 
@@ -269,6 +270,19 @@ def test_excluding_rolling_back_and_pinning(trained, project, tables):
     assert "Version 1 is up to date" in shop.skip()
     shop.review("rollback", version=2)
     assert shop.stores.registry.champion("orders").version == 2
+
+
+def test_the_models_page_follows_a_rollback_that_dagster_did_not_make(trained):
+    shop = trained()
+    second = shop.train()
+    assert "A person asked for it" in second["in_use"] and "returns to version 1" in second["in_use"]
+    assert '"action": "rollback"' in unquote(second["roll_back"])
+
+    shop.stores.registry.rollback("orders")
+    shop.skip(), shop.skip()
+
+    pages = shop.instance.fetch_materializations(dg.AssetKey("orders_model"), limit=9).records
+    assert [values_of(each.asset_materialization)["version_in_use"] for each in pages] == [1, 2, 1]
 
 
 def test_a_column_that_is_empty_or_changes_type_does_not_stop_training(project, tables):
