@@ -1,17 +1,19 @@
-"""Unpartitioned tables that only grow. Among all its old rows, a day's bad ones would go unseen.
+"""Unpartitioned tables that grow, but have no time column. Among the old rows, bad new ones would go unseen.
 
-A column counts up if exactly the earlier batch's number of rows lie at or below that batch's top value.
+A column counts up if the rows at or below an earlier batch's top value are that batch's rows.
 """
 
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-import narwhals as nw
-import pandas as pd
+import numpy as np
+import pyarrow as pa
 
-from dq_core.columns import Privacy, column_roles
+from dq_core.columns import Privacy, Role, column_roles
 from dq_core.engines import wrap
+from dq_core.engines.kinds import TIMES
+from dq_core.engines.ranges import Range
 from dq_core.monitor.options import MonitorOptions
 from dq_core.storage.batches import Batch, State
 
@@ -19,95 +21,115 @@ Marks = Mapping[str, int | str]
 
 _MOST_COLUMNS = 12
 _PROFILED_ROWS = 1_000
+_FIRST_MICROSECOND, _LAST_MICROSECOND = -6e16, 2.5e17  # the years 68 and 9892
+_LEAST_KEPT = 0.5  # of the earlier rows, where some were deleted
+_LEAST_NEW = 10  # rows, where some were deleted; a fresh snapshot can pass the old top value by chance
 
 
 class Growth:
     def __init__(self, frame: Any, batch: Batch, state: State, options: MonitorOptions) -> None:
-        self._frame = nw.from_native(wrap(frame).native)
+        self._frame = table = wrap(frame)
         self._so_far = [
             check for check in state.batches if check.batch.time <= batch.time and check.rows is not None
         ]
         self._earlier = [check for check in self._so_far if check.batch.id != batch.id]
-        named = {
-            name: dtype
-            for name, dtype in self._frame.collect_schema().items()
-            if isinstance(name, str) and name.isidentifier() and name not in (options.exclude_columns or ())
+        kinds = {
+            name: kind
+            for name, kind in table.column_kinds().items()
+            if name.isidentifier() and name not in (options.exclude_columns or ())
         }
-        times = [name for name, dtype in named.items() if dtype in (nw.Datetime, nw.Date)]
-        integers = [name for name, dtype in named.items() if dtype.is_integer()]
-        candidates = [*times, *integers]
-        roles = column_roles(wrap(frame).sample(candidates, _PROFILED_ROWS, 0)) if candidates else {}
+        candidates = [name for wanted in (TIMES, ["integer"]) for name in kinds if kinds[name] in wanted]
+        self._roles = column_roles(table.sample(candidates, _PROFILED_ROWS, 0)) if candidates else {}
         # A mark is a row's value, and is stored.
-        privacy = Privacy.of(roles, options.redacted_among(candidates), options.key_columns or ())
+        privacy = Privacy.of(self._roles, options.redacted_among(candidates), options.key_columns or ())
         shown = [name for name in candidates if not privacy.hides(name)]
-        self._types = {name: named[name] for name in shown[:_MOST_COLUMNS]}
+        self._kinds = {name: kinds[name] for name in shown[:_MOST_COLUMNS]}
 
     def highest(self) -> Marks:
-        tops = self._aggregate({name: nw.col(name).max() for name in self._types})
-        return {
-            name: top.isoformat() if isinstance(top, date) else int(top)
-            for name, top in tops.items()
-            if top is not None
-        }
+        sql = self._frame.sql
+        tops = {name: f"max({sql.reference(name)})" for name in self._kinds}
+        tops = self._aggregate(
+            {
+                name: tops[name] if kind == "integer" else sql.call(f"microseconds of {kind}", tops[name])
+                for name, kind in self._kinds.items()
+            }
+        )
+        marks = {name: self._mark(name, int(top)) for name, top in tops.items() if top is not None}
+        return {name: mark for name, mark in marks.items() if mark is not None}
 
     def grew_past(self, rows: int) -> Marks:
         """What marks off the rows added since the last batch that passed or was reviewed."""
         settled = next((check for check in reversed(self._earlier) if check.good or check.decision), None)
-        if settled is None or settled.rows is None or not 0 < settled.rows < rows:
+        if settled is None or not settled.rows:
             return {}
         marks = self._comparable(settled.highest)
-        above = self._aggregate({name: self._above(name, marks[name]).cast(nw.Int64).sum() for name in marks})
-        return next(({name: marks[name]} for name in marks if above[name] == rows - settled.rows), {})
+        added = self._counts_above(marks)
+        exact = [name for name in marks if 0 < added[name] == rows - settled.rows]
+        despite_deletions = [
+            name
+            for name in marks
+            if self._roles[name] in (Role.SURROGATE_KEY, Role.CLOCK) and added[name] >= _LEAST_NEW
+            if _LEAST_KEPT * settled.rows <= rows - added[name] < settled.rows
+        ]
+        return {name: marks[name] for name in [*exact, *despite_deletions][:1]}
 
     def rows_past(self, mark: Marks) -> Any:
-        return self._frame.filter(self._above(*next(iter(mark.items())))).to_native()
+        ((name, value),) = mark.items()
+        return self._frame.between(name, self._after(name, value), None)
 
     def current_rows(self) -> Any:
         """All rows, but for those from before an accepted lasting change."""
-        return self._since_change().to_native()
+        changes = [check for check in self._so_far if check.decision == "accept_change"]
+        mark = self._comparable(changes[-1].grew_past if changes else {})
+        return self.rows_past(mark) if any(self._counts_above(mark).values()) else self._frame
 
-    def good_rows(self) -> Any:
-        """The current rows, but for those that arrived in a failed batch that nobody accepted."""
-        frame = self._since_change()
+    def good_sample(self, rows: int, seed: int) -> pa.Table:
+        """Of the current rows, but for those that arrived in a failed batch that nobody accepted."""
+        current = wrap(self.current_rows())
+        sample = current.sample(current.columns, rows, seed)
         accepted = [check.grew_past for check in self._so_far if check.accepted]
+        numbered, place = wrap(sample.append_column("dq_place", [np.arange(len(sample))])), "dq_place"
+        is_good = np.ones(len(sample), bool)
         for check in self._earlier:
             if not check.good and check.grew_past not in accepted:
                 for name, mark in self._comparable(check.grew_past).items():
-                    frame = frame.filter(~self._above(name, mark) | self._above(name, check.highest[name]))
-        return frame.to_native()
+                    ends = self._after(name, mark), self._after(name, check.highest[name])
+                    is_good[numbered.between(name, *ends)[place].to_numpy()] = False
+        return sample.filter(is_good)
 
-    def _since_change(self) -> Any:
-        changes = [check for check in self._so_far if check.decision == "accept_change"]
-        for name, mark in self._comparable(changes[-1].grew_past if changes else {}).items():
-            if self._aggregate({name: self._above(name, mark).cast(nw.Int64).sum()})[name]:
-                return self._frame.filter(self._above(name, mark))
-        return self._frame
+    def _mark(self, name: str, top: int) -> int | str | None:
+        """None for a placeholder at the end of the calendar."""
+        if self._kinds[name] == "integer":
+            return top
+        if not _FIRST_MICROSECOND < top < _LAST_MICROSECOND:
+            return None
+        epoch = datetime(1970, 1, 1, tzinfo=UTC if self._kinds[name] == "zoned timestamp" else None)
+        return (epoch + timedelta(microseconds=top)).isoformat()
 
     def _comparable(self, marks: Marks) -> Marks:
-        return {name: mark for name, mark in marks.items() if self._value(name, mark) is not None}
+        return {name: mark for name, mark in marks.items() if self._after(name, mark) is not None}
 
-    def _value(self, name: str, mark: int | str) -> Any:
-        """The mark as a value of its column; None if the column is gone or has changed its type."""
-        dtype = self._types.get(name)
-        if dtype is None or dtype.is_integer() != isinstance(mark, int):
+    def _after(self, name: str, mark: int | str) -> Any:
+        """The least value above a mark; None if the column is gone or has changed its type."""
+        kind = self._kinds.get(name)
+        if kind is None or (kind == "integer") != isinstance(mark, int):
             return None
         if isinstance(mark, int):
-            return mark
+            return mark + 1
         moment = datetime.fromisoformat(mark)
-        if not isinstance(dtype, nw.Datetime):
-            return moment.date()
-        if (moment.tzinfo is None) != (dtype.time_zone is None):
+        if moment.year == datetime.max.year or bool(moment.tzinfo) != (kind == "zoned timestamp"):
             return None
-        return pd.Timestamp(moment).tz_convert(dtype.time_zone).to_pydatetime() if moment.tzinfo else moment
+        return moment + timedelta(microseconds=1)
 
-    def _above(self, name: str, mark: int | str) -> nw.Expr:
-        value, dtype, column = self._value(name, mark), self._types[name], nw.col(name)
-        if isinstance(dtype, nw.Datetime) and dtype.time_unit == "ns":  # a mark ends at microseconds
-            return (column >= value + timedelta(microseconds=1)).fill_null(False)
-        return (column > value).fill_null(False)
+    def _counts_above(self, marks: Marks) -> dict[str, int]:
+        above = {name: Range(name, self._after(name, marks[name])) for name in marks}
+        sql = self._frame.sql
+        return self._aggregate(
+            {name: f"count(CASE WHEN {above[name].condition(sql)} THEN 1 END)" for name in above}
+        )
 
-    def _aggregate(self, expressions: dict[str, nw.Expr]) -> dict[str, Any]:
+    def _aggregate(self, expressions: dict[str, str]) -> dict[str, Any]:
         if not expressions:
             return {}
-        named = [expression.alias(name) for name, expression in expressions.items()]
-        return self._frame.lazy().select(named).collect().to_arrow().to_pylist()[0]
+        (row,) = self._frame.sql.query(f"SELECT {', '.join(expressions.values())} FROM t")
+        return dict(zip(expressions, row, strict=True))

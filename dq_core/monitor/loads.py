@@ -11,6 +11,7 @@ from dq_core.monitor.rhythm import DAY, HOUR, Rhythm
 from dq_core.storage.batches import Batch, BatchRecord, Cause, Outcome, State
 
 FRESHNESS_CHECK = "freshness"
+MISSED = "missed@"  # begins the id of a load that did not come
 REPLAY = 60 * DAY  # data that comes further behind the clock is an archive, or is being replayed
 
 _ONE_LOAD = 20 * 60  # seconds within which writes are one load
@@ -90,7 +91,8 @@ def missed(state: State, now: datetime, options: MonitorOptions) -> BatchRecord 
     note = replace(loads, due=max(following, clock + 1), missed=loads.missed + 1)
     # It has a partition of its own, so that it replaces no batch, and sorts before the load that ends it.
     time = last.batch.time + timedelta(microseconds=1)
-    batch = Batch(time, f"The load due by {moment(due, options)}", id=f"missed@{due:.0f}")
+    label, about = f"The load due by {moment(due, options)}", last.batch
+    batch = Batch(time, label, asset=about.asset, id=f"{MISSED}{due:.0f}", provenance=about.provenance)
     return BatchRecord(batch, None, {FRESHNESS_CHECK: outcome}, notes={FRESHNESS_CHECK: notes.written(note)})
 
 

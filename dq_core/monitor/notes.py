@@ -9,8 +9,8 @@ from dq_core.storage.batches import BatchRecord
 
 
 def written(note: Any) -> str:
-    """A dataclass as JSON. Its fields' names are part of the stored format."""
-    return json.dumps(asdict(note), separators=(",", ":"))
+    """As JSON. The names of a dataclass's fields are part of the stored format."""
+    return json.dumps(note, default=asdict, separators=(",", ":"))
 
 
 def latest_with(records: Sequence[BatchRecord], name: str) -> BatchRecord | None:

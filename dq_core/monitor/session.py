@@ -6,15 +6,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dq_core.errors import StoreError
+from dq_core.monitor import notes
 from dq_core.monitor.options import MonitorOptions
+from dq_core.monitor.source import Source
 from dq_core.storage.batches import Batch, BatchRecord, State
 from dq_core.storage.stores import Stores
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from dq_core.columns import Privacy, Role
     from dq_core.metrics.results import VerificationResult
     from dq_core.metrics.verification import Verifier
     from dq_core.rows.model import RowModel
     from dq_core.storage.registry import ModelVersion
+
+_PROFILED_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Session:
     state: State
     selected: Sequence[str] = ()
     batches: Sequence[Batch] = ()
+    source: Source | None = None
 
     @property
     def model(self) -> ModelInUse | None:
@@ -95,6 +103,35 @@ class Subject:
     def earlier(self) -> list[BatchRecord]:
         """The recent batches of its group, oldest first."""
         return self.session.state.before(self.batch)
+
+    @property
+    def is_whole_table(self) -> bool:
+        return not self.batch.partition
+
+    @cached_property
+    def profiled(self) -> "pa.Table":
+        """A few rows, which tell what each column is."""
+        return self.frame.sample(self.frame.columns, _PROFILED_ROWS, 0)
+
+    @cached_property
+    def roles(self) -> "dict[str, Role]":
+        from dq_core.columns import column_roles
+
+        return column_roles(self.profiled)
+
+    @cached_property
+    def privacy(self) -> "Privacy":
+        """A column that is left out, or of which the profile saw no value, is not known to be harmless."""
+        from dq_core.columns import Privacy, Role
+
+        options = self.session.options
+        unknown = [name for name, role in self.roles.items() if role == Role.EMPTY]
+        hidden = [*self.redact, *unknown, *(options.exclude_columns or ())]
+        return Privacy.of(self.roles, hidden, options.key_columns or ())
+
+    def note(self, name: str, note: Any) -> None:
+        """Hand something on to the next batch."""
+        self.noted.setdefault("notes", {})[name] = notes.written(note)
 
     @cached_property
     def verification(self) -> "VerificationResult":

@@ -278,7 +278,7 @@ class TableMonitor:
         state = self.stores.results.read(
             self.name, depth + len(batches), max(batch.time for batch in batches)
         )
-        session = Session(self.name, self.options, self.stores, state, names, batches)
+        session = Session(self.name, self.options, self.stores, state, names, batches, self.source)
         run = Run(session, self.badges, self._run_id)
         reports = [run.judge(batch, load) for batch in batches]
         if not save or (notice := self.refusal(state)):

@@ -155,12 +155,13 @@ class Trainer:
                 return None
             if not watched and record.fingerprint and fingerprint(frame) != record.fingerprint:
                 return None
-            if not batch.partition:
-                frame = Growth(frame, batch, state, options).good_rows()
-            table = wrap(frame)
             wanted = {*options.named_columns, *(options.exclude_columns or ())}
-            columns = [name for name in table.columns if options.columns is None or name in wanted]
-            rows = table.sample(columns or table.columns, count, options.seed)
+            columns = [name for name in frame.columns if options.columns is None or name in wanted]
+            if batch.partition:
+                rows = frame.sample(columns or frame.columns, count, options.seed)
+            else:
+                rows = Growth(frame, batch, state, options).good_sample(count, options.seed)
+                rows = rows.select(columns or frame.columns)
         return None if self._source.overwritten(batch) else rows
 
     def _fit(self, sample: Sample, batches: Sequence[Batch], window: Window) -> RowModel:

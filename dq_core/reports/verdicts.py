@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dq_core.metrics.results import CheckResult, Verdict
+from dq_core.monitor.checks.offenders import Examples
 from dq_core.monitor.report import BatchReport
 from dq_core.reports import charts
 from dq_core.rows.results import BatchVerdict, DriftReport
@@ -40,6 +41,8 @@ def details(outcome: Outcome) -> Report:
             shown += Report(Heading("Drift, which by itself fails nothing")) + drift(detail)
         elif isinstance(detail, CheckResult):
             shown += metrics(detail)
+        elif isinstance(detail, Examples):
+            shown += Report(Heading(detail.title), Table(detail.header, detail.rows))
     return Report(
         *(each for each in shown.blocks if not (type(each) is Text and each.text in outcome.summary))
     )

@@ -103,5 +103,6 @@ def test_new_rows_are_found_by_any_column_that_counts_up(kind, column):
     growth = Growth(kind(table), second, ledger, MonitorOptions())
 
     assert wrap(growth.rows_past(growth.grew_past(30))).count() == 10
-    assert not Growth(kind(table[5:]), second, ledger, MonitorOptions()).grew_past(25)
+    assert Growth(kind(table[5:]), second, ledger, MonitorOptions()).grew_past(25).keys() == {"arrived"}
+    assert not Growth(kind(table[15:]), second, ledger, MonitorOptions()).grew_past(15)
     assert "arrived" not in Growth(kind(table), second, ledger, MonitorOptions(redact=["arrived"])).highest()

@@ -10,7 +10,13 @@ from dq_core.monitor import checks
 from dq_core.monitor.options import MonitorKeywords, MonitorOptions
 from tests.assets.project import SIZE, SMALL_MODEL, orders
 
-OPTIONS = {"drift_check": True, "metrics": ["auto", SIZE], **SMALL_MODEL}
+OPTIONS = {
+    "drift_check": True,
+    "metrics": ["auto", SIZE],
+    "references": {"shop": (pd.DataFrame({"name": ["north", "south", "west"]}), "name")},
+    "rules": [dq_core.IsInRange("total", max_limit=1_000)],
+    **SMALL_MODEL,
+}
 NAMES = list(checks.badges(MonitorOptions(**OPTIONS)))
 TODAY = "2024-01-09"
 BATCHES = {

@@ -1,5 +1,8 @@
 """A file for each badge. They are light to import, because Dagster's definitions list them."""
 
+from dq_core.monitor.checks.constraints import ReferenceBadge, RuleBadge
+from dq_core.monitor.checks.freshness import FreshnessBadge
+from dq_core.monitor.checks.keys import KeyBadge
 from dq_core.monitor.checks.metrics import MetricBadge
 from dq_core.monitor.checks.protocol import Badge
 from dq_core.monitor.checks.rows import DriftBadge, RowBadge
@@ -12,6 +15,14 @@ __all__ = ["Badge", "DriftBadge", "MetricBadge", "RowBadge", "SchemaBadge", "bad
 def badges(options: MonitorOptions) -> dict[str, Badge]:
     """Those that the options ask for, by name. The surest to name the column at fault come first."""
     found: list[Badge] = [SchemaBadge(options.level)] if options.schema_check else []
+    if options.key_check or options.unique_keys():
+        found.append(KeyBadge(options.level))
+    if options.references:
+        found.append(ReferenceBadge(options.level))
+    if options.rules:
+        found.append(RuleBadge(options.level))
+    if options.freshness_check:
+        found.append(FreshnessBadge(options.level))
     found += [MetricBadge.of(check, options.level) for check in options.metric_checks()]
     if options.row_check:
         found.append(RowBadge(options.level))
