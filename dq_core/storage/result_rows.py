@@ -124,6 +124,7 @@ _COLUMNS = {
         "redacted",
         "highest",
         "grew_past",
+        "notes",
     ],
     "verdict": ["batch_id", "check_name", "status", "level", "summary", "slice", "causes", "numbers"],
     "decision": [*_BATCH, "action", "note", "author", "at"],
@@ -158,6 +159,7 @@ def to_rows(event: Event) -> Iterator[Row]:
                 "redacted": list(event.redacted),
                 "highest": _listed({name: json.dumps(mark) for name, mark in event.highest.items()}),
                 "grew_past": _listed({name: json.dumps(mark) for name, mark in event.grew_past.items()}),
+                "notes": _listed(event.notes),
             }
             for outcome in event.outcomes.values():
                 yield {
@@ -249,6 +251,7 @@ def _record(row: Row) -> BatchRecord:
         redacted=tuple(row["redacted"]),
         highest={name: json.loads(mark) for name, mark in _mapped(row["highest"]).items()},
         grew_past={name: json.loads(mark) for name, mark in _mapped(row["grew_past"]).items()},
+        notes=_mapped(row["notes"]),
         **{name: row[name] for name in _SCALARS},
     )
 
