@@ -174,7 +174,7 @@ def parse_spark(spark_sql: str) -> exp.Expression:
     if statements[0].find(exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock):
         raise ConfigError(f"{spark_sql!r} would change the table. Write an expression or a query.")
     tree = exp.Paren(this=statements[0])
-    # Whether a division by zero or a failed cast raises depends on the engine and its settings. Here it is null.
+    # A division by zero or a failed cast raises on some engines, under some settings. Here it is null.
     for division in list(tree.find_all(exp.Div, exp.IntDiv, exp.Mod)):
         if not (division.expression.is_number and division.expression.to_py()):
             division.set("expression", exp.Nullif(this=division.expression, expression=exp.Literal.number(0)))

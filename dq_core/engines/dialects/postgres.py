@@ -49,6 +49,7 @@ _SETTINGS = {
     "synchronize_seqscans": "off",  # so that a seed draws the same rows
 }
 _MICROSECONDS = "CASE WHEN isfinite({0}) THEN CAST(date_part('epoch', {0}) * 1e6 AS BIGINT) END"
+_DATE_MICROSECONDS = "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01') * 86400000000 END"
 _READABLE = [
     (exp.DataType.REAL_TYPES, r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$"),
     (
@@ -73,7 +74,7 @@ class Postgres(RespeltDialect, DatabaseDialect):
             "collect": "array_agg({0}) FILTER (WHERE {1})",
             "centred": "{0} - avg({0}) OVER (PARTITION BY {1})",
             "matches": "({0} ~ {1})",
-            "microseconds of date": "CASE WHEN isfinite({0}) THEN ({0} - DATE '1970-01-01') * 86400000000 END",
+            "microseconds of date": _DATE_MICROSECONDS,
             "microseconds of timestamp": _MICROSECONDS,
             "microseconds of zoned timestamp": _MICROSECONDS,
             "wall_clock": "timezone({1}, {0})",

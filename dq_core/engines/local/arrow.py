@@ -1,6 +1,7 @@
 """Arrow tables and batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.engines.local import LocalFrame, one_batch
-from dq_core.engines.local.types import plain_table
+from dq_core.engines.local.types import plain_column, plain_table
 
 
 class ArrowFrame(LocalFrame):
@@ -19,36 +20,45 @@ class ArrowFrame(LocalFrame):
         return len(self.native)
 
     def table(self, columns: Sequence[str]) -> pa.Table:
-        return pa.table(self.native.select(list(columns)))
+        return plain_table(self._select(columns))
 
     def batches(self, columns: Sequence[str], rows: int) -> Iterable[pa.RecordBatch]:
-        return slices(self.table(columns), rows)
+        return slices(self._select(columns), rows)
 
     def take(self, columns: Sequence[str], positions: np.ndarray) -> pa.Table:
-        return plain_table(self.table(columns)).take(positions)
+        return self.table(columns).take(positions)
 
     def attach(self, added: pa.Table) -> Any:
-        table = replace_columns(self.table(self.columns), added)
+        table = replace_columns(pa.table(self.native), added)
         return table if isinstance(self.native, pa.Table) else one_batch(table)
 
     def filter(self, mask: pa.ChunkedArray) -> Any:
-        """Arrow cannot filter its view types."""
-        plain, schema = (
-            {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()},
-            self.native.schema,
-        )
-        filterable = pa.schema(field.with_type(plain.get(field.type, field.type)) for field in schema)
-        rows = pa.table(self.native).cast(filterable).filter(mask).cast(schema)
+        columns = [_filtered(column, mask) for column in pa.table(self.native).columns]
+        rows = pa.table(columns, schema=self.native.schema)
         return rows if isinstance(self.native, pa.Table) else one_batch(rows)
 
     def split_by_null(self, column: str, dropped: Sequence[str]) -> tuple[Any, Any]:
         is_null = self.native[column].is_null()
         return self.filter(is_null).drop_columns(dropped), self.filter(pc.invert(is_null))
 
+    def _select(self, columns: Sequence[str]) -> pa.Table:
+        return pa.table(self.native.select(list(columns)))
+
 
 def slices(table: pa.Table, rows: int) -> Iterator[pa.RecordBatch]:
     for start in range(0, len(table), rows):
         yield from plain_table(table.slice(start, rows)).combine_chunks().to_batches()
+
+
+def _filtered(column: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow cannot filter every type. It can slice them all."""
+    with suppress(pa.ArrowNotImplementedError):
+        return column.filter(mask)
+    if not pa.types.is_nested(column.type):
+        return plain_column(column).filter(mask).cast(column.type)
+    edges = np.flatnonzero(np.diff(mask.fill_null(False).to_numpy(), prepend=False, append=False))
+    runs = [chunk for start, stop in edges.reshape(-1, 2) for chunk in column[start:stop].chunks]
+    return pa.chunked_array([pa.concat_arrays(runs)] if runs else [], column.type)
 
 
 def replace_columns(table: pa.Table, added: pa.Table) -> pa.Table:

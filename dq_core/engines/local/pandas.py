@@ -1,5 +1,6 @@
 """pandas frames."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -14,7 +15,10 @@ from pandas.api.types import infer_dtype
 from dq_core.engines.local import LocalFrame
 from dq_core.engines.local.arrow import slices
 from dq_core.engines.local.table import ArrowTable, Result
+from dq_core.engines.local.types import plain_table
 from dq_core.engines.sql import SqlTable
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # Python's text may hold half a character, and UTF-8 cannot
 
 
 class PandasFrame(LocalFrame):
@@ -62,7 +66,8 @@ class PandasFrame(LocalFrame):
 
     def _rows(self, columns: Sequence[str], rows: slice | np.ndarray) -> pa.Table:
         labels = dict(zip(self.columns, self.native.columns, strict=True))
-        return pa.table({name: _from_pandas(self.native[labels[name]].array[rows]) for name in columns})
+        arrays = {name: _from_pandas(self.native[labels[name]].array[rows]) for name in columns}
+        return plain_table(pa.table(arrays))
 
 
 class _PandasTable(ArrowTable):
@@ -138,7 +143,7 @@ def _mixed_as_text(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return str(value).removesuffix(".0")
-    return str(value).encode(errors="backslashreplace").decode()  # UTF-8 has no lone surrogates
+    return _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", str(value))
 
 
 def _to_pandas(column: pa.ChunkedArray) -> Any:

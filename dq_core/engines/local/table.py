@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from dq_core.engines.dialects.base import parse_spark
 from dq_core.engines.dialects.duckdb import DuckDB
 from dq_core.engines.kinds import Kind, arrow_kind
-from dq_core.engines.local.types import plain_column
+from dq_core.engines.local.types import plain_table, plain_type
 from dq_core.engines.sql import QueryError, Rows, Select, SqlTable
 
 INPUT = "dq_input"
@@ -110,7 +110,7 @@ class ArrowTable(LocalTable):
 
     def _array(self, column: str) -> pa.ChunkedArray:
         if column not in self._arrays:
-            self._arrays[column] = plain_column(self._read([column])[0])
+            self._arrays[column] = plain_table(self._read([column]))[0]
         return self._arrays[column]
 
     def arrow_type(self, column: str) -> pa.DataType:
@@ -141,7 +141,7 @@ class StreamedTable(LocalTable):
         self._schema, self._batches = schema, batches
 
     def arrow_type(self, column: str) -> pa.DataType:
-        return self._schema.field(column).type
+        return plain_type(self._schema.field(column).type)
 
     def _input(self, columns: list[str]) -> Any:
         schema = pa.schema({f"c{index}": self.arrow_type(name) for index, name in enumerate(columns)})
@@ -159,7 +159,8 @@ class _Stream:
         return self.schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        renamed = (batch.rename_columns(self.schema.names) for batch in self.batches())
+        tables = (plain_table(pa.table(batch)).rename_columns(self.schema.names) for batch in self.batches())
+        renamed = (batch for table in tables for batch in table.to_batches())
         return pa.RecordBatchReader.from_batches(self.schema, renamed).__arrow_c_stream__()
 
 
