@@ -5,6 +5,7 @@ import pytest
 import dq_core as dq
 from tests.engines import contract
 from tests.metrics import recorded
+from tests.spark.frames import to_spark
 
 TESTED_BELOW = [
     contract.assert_awkward_names_work,
@@ -15,17 +16,11 @@ TESTED_BELOW = [
 
 @pytest.fixture
 def as_frame(spark):
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    def convert(table):
-        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-        return spark.createDataFrame(table, schema).coalesce(1)
-
     # On 500 rows, generating code takes longer than running it.
     settings = {"spark.sql.codegen.wholeStage": "false", "spark.sql.codegen.factoryMode": "NO_CODEGEN"}
     for name, value in settings.items():
         spark.conf.set(name, value)
-    yield convert
+    yield lambda table: to_spark(spark, table).coalesce(1)
     for name in settings:
         spark.conf.unset(name)
 

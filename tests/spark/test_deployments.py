@@ -23,7 +23,15 @@ def run_tests(mode, tmp_path, *arguments):
 
 
 def test_spark_connect(tmp_path):
-    run_tests("connect", tmp_path, HERE, "-k", "test_rows.py or test_streaming.py or also_on_connect")
+    chosen = "(test_rows.py or test_streaming.py or on_connect) and not not_on_connect"
+    run_tests(
+        "connect",
+        tmp_path,
+        *(HERE / f"test_{name}.py" for name in ("analyzers", "rows", "streaming")),
+        HERE / "on_connect.py",
+        "-k",
+        chosen,
+    )
 
 
 def test_two_read_only_executors_of_which_one_is_killed(tmp_path):

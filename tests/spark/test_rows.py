@@ -11,11 +11,13 @@ from pyspark.sql import functions as F
 import dq_core
 from dq_core import ConfigError, DataError, HasNoRowAnomalies, IsInList, IsInRange, SqlExpression
 from dq_core.engines import wrap
+from dq_core.engines.spark.frame import collect_arrow
+from tests.spark.frames import IS_SPARK_3, to_spark
 
 
 def rows_of(table, *columns):
     """By order, without the timestamps, whose zones differ."""
-    table = table if isinstance(table, pa.Table) else table.toArrow()
+    table = table if isinstance(table, pa.Table) else collect_arrow(table)
     return table.sort_by("order_id").select(list(columns)).to_pylist()
 
 
@@ -47,9 +49,7 @@ def test_scores_equal_the_local_ones_in_any_time_zone(set_conf, model, orders, s
 def test_a_model_of_naive_times_reads_the_sessions_clock(spark, set_conf, orders, zone):
     naive = pa.table(orders.assign(placed=orders.placed.dt.tz_localize(None)))
     model = dq_core.train(naive, trees=10)
-    frame = spark.createDataFrame(
-        naive.drop_columns("placed").append_column("placed", naive["placed"].cast("str"))
-    )
+    frame = to_spark(spark, naive.drop_columns("placed").append_column("placed", naive["placed"].cast("str")))
     set_conf("spark.sql.session.timeZone", zone)
     frame = frame.withColumn("placed", F.col("placed").cast("timestamp"))
     assert rows_of(model.score(frame), "dq_score") == rows_of(model.score(naive), "dq_score")
@@ -77,7 +77,7 @@ def test_other_columns_pass_through_unchanged(set_conf, model, spark_orders, lar
         "TIMESTAMP_NTZ '0001-01-01 00:00:00.000001' AS early",
         "placed - TIMESTAMP '2024-01-01' AS gap",
         "NULL AS nothing",
-        "parse_json('{\"a\": [1]}') AS document",
+        *([] if IS_SPARK_3 else ["parse_json('{\"a\": [1]}') AS document"]),
     ]
     frame = spark_orders.where("order_id < 50").withMetadata("region", {"comment": "kept"})
     frame = frame.selectExpr("*", *others)
@@ -97,7 +97,7 @@ def test_rules_give_the_local_results_and_the_split_is_the_input(model, orders, 
         SqlExpression("rate < 1 OR `total.eur` < 400"),
         SqlExpression("100 / (quantity - 1) > 2.2", filter="quantity > 1"),
     ]
-    frame = spark.createDataFrame(table)
+    frame = to_spark(spark, table)
     checked, local = dq_core.apply_checks(frame, rules), dq_core.apply_checks(table, rules)
     assert dict(checked.dtypes)["_dq_info"].startswith("array<struct<anomaly:struct<check_name:string,score:")
     results = ("_errors", "_warnings", "_dq_info")

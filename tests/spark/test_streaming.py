@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pyspark.errors import StreamingQueryException
+from pyspark.errors import AnalysisException, StreamingQueryException
 
 import dq_core
 from dq_core import DataError, HasNoRowAnomalies
@@ -59,6 +59,23 @@ def test_a_replayed_micro_batch_replaces_its_own_metrics(stream, deliver, tmp_pa
     verify("new state")
     assert log.read_text().splitlines() == ["0 5 True", "1 5 False", "1 5 False", "0 5 True"]
     assert repository.load()["value"].tolist() == [2, 5, 7]
+
+
+def test_a_stream_is_verified_where_caching_is_forbidden_but_not_on_connect(
+    stream, deliver, tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported")
+
+    for method in ("persist", "unpersist"):
+        monkeypatch.setattr(type(stream), method, refuse)
+    repository = dq_core.InMemoryRepository()
+    deliver(0, 3)
+    run(
+        dq_core.verify_stream(stream, [dq_core.MetricCheck(dq_core.Size())], repository=repository),
+        tmp_path / "state",
+    )
+    assert repository.load()["value"].tolist() == [3]
 
 
 def test_what_needs_all_rows_refuses_a_stream(model, stream, spark_orders):

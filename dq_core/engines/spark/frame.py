@@ -11,7 +11,7 @@ from pyspark import cloudpickle
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
 from dq_core.engines.dialects.spark import lenient
@@ -130,7 +130,7 @@ class SparkFrame(Frame):
         return _Reader(aliases, self.sql.zone)
 
     def _collect(self, rows: DataFrame, columns: Sequence[str]) -> pa.Table:
-        return self._reader(columns)(rows.select(*(self._aliases[name] for name in columns)).toArrow())
+        return self._reader(columns)(collect_arrow(rows.select(*(self._aliases[name] for name in columns))))
 
     def _with_conditions(self, conditions: Mapping[str, str]) -> DataFrame:
         if not conditions:
@@ -147,6 +147,15 @@ class SparkFrame(Frame):
             if types[name] != "boolean":
                 raise ConfigError(f"{sql!r} is not a condition. Write one that is true or false.")
         return frame
+
+
+def collect_arrow(frame: DataFrame) -> pa.Table:
+    """Spark 3.5 has no ``toArrow``, so there the workers send their batches as bytes."""
+    if hasattr(type(frame), "toArrow"):
+        return frame.toArrow()
+    pickles = _on_workers(frame, _pickled, _PICKLES).collect()
+    batches = [pickle.loads(row[0]) for row in pickles]
+    return pa.Table.from_batches(batches) if batches else to_arrow_schema(frame.schema).empty_table()
 
 
 def _nan_as_null(column: str, kind: str) -> Column:
@@ -191,6 +200,10 @@ def _extend(read: _Reader, compute: Callable, kept: list[str], names: list[str],
 
 
 _PICKLES = "pickle binary"
+
+
+def _pickled(batches: Batches) -> Batches:
+    return (pa.record_batch({"pickle": [pickle.dumps(batch)]}) for batch in batches)
 
 
 def _summarise(read: _Reader, summarise: Callable, merge: Callable, batches: Batches) -> Batches:

@@ -1,10 +1,15 @@
 """SQL on a Spark frame, classic or Connect. Only aggregates come back to the driver."""
 
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
 
 from dq_core.engines.dialects.spark import Spark, spark_kind
@@ -52,26 +57,34 @@ class SparkTable(SqlTable):
         if self._frame.isStreaming:
             raise DataError("A stream has no end to measure. Check each micro-batch: see dq_core.streaming.")
         tables = {name: other for name, other in self._others.items() if name in statement} | {"t": self}
-        views = [
-            f"{name} AS (SELECT {_escaped(', '.join(map(self.reference, table.columns)))} FROM {{{name}}}"
-            for name, table in tables.items()
-        ]
-        text = f"WITH {'), '.join(views)} WHERE {_escaped(f'{where}) {statement}')}"
-        try:
-            frames = {name: table._cleaned() for name, table in tables.items()}
-            return self._frame.sparkSession.sql(text, **frames).collect()
-        except PySparkException as error:
-            raise QueryError.of(error, read_rows=not isinstance(error, AnalysisException)) from None
+        with ExitStack() as views, _explained():
+            clauses = [f"{name} AS ({views.enter_context(table._view())}" for name, table in tables.items()]
+            text = f"WITH {'), '.join(clauses)} WHERE {where}) {statement}"
+            return self._frame.sparkSession.sql(text).collect()
 
-    def _cleaned(self) -> Any:
+    @contextmanager
+    def _view(self) -> Iterator[str]:
+        """A query for the rows. Before Spark 4, Connect takes no frame as a parameter of a statement."""
         cleaned = [
             ("nanvl({0}, NULL) AS {0}" if kind == "float" else "{0}").format(self.reference(name))
             for name, kind in self._kinds.items()
         ]
-        # Spark makes a view of the frame and then drops it, which uncaches any frame with the same plan.
-        # The extra column makes the plan our own.
-        return self._frame.selectExpr(*cleaned, "0 AS dq_view")
+        # Dropping a view uncaches any frame with the same plan. The extra column makes the plan our own.
+        self._frame.selectExpr(*cleaned, "0 AS dq_view").createTempView(view := f"dq_{uuid.uuid4().hex}")
+        try:
+            yield f"SELECT {', '.join(map(self.reference, self.columns))} FROM {view}"
+        finally:
+            self._frame.sparkSession.catalog.dropTempView(view)
 
 
-def _escaped(sql: str) -> str:
-    return sql.replace("{", "{{").replace("}", "}}")
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except PySparkException as error:
+        raise QueryError.of(error, read_rows=not isinstance(error, AnalysisException)) from None
+    except Py4JJavaError as error:
+        # Spark 3 wraps a value's error in its job's. An error without a class is the cluster's own.
+        if not (cause := re.search(r"Exception: (\[[A-Z_.]+\].*)", str(error))):
+            raise
+        raise QueryError.of(cause[1], read_rows=True) from None
