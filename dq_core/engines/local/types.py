@@ -25,7 +25,7 @@ def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     wanted = plain_type(column.type)
     if pa.types.is_run_end_encoded(column.type):
         return plain_column(pc.run_end_decode(column))
-    if pa.types.is_nested(column.type) and wanted == pa.large_string():
+    if pa.types.is_nested(column.type) and wanted == pa.large_binary():
         return pa.chunked_array(
             [[each if each is None else str(each) for each in column.to_pylist()]], wanted
         )
@@ -35,7 +35,7 @@ def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def plain_type(type_: pa.DataType) -> pa.DataType:
-    """A union reads as text, and so does a struct or a map with a rare type inside."""
+    """A union, or a struct with a rare type inside, reads as bytes: they show its gaps and repeats."""
     return type_ if isinstance(type_, pa.BaseExtensionType) else _plain_type(type_)
 
 
@@ -55,5 +55,5 @@ def _plain_type(type_: pa.DataType) -> pa.DataType:
     if pa.types.is_union(type_) or any(plain_type(each) != each for each in inner):
         if isinstance(type_, _LISTS) and not pa.types.is_nested(inner[0]):
             return pa.large_list(plain_type(inner[0]))
-        return pa.large_string()
+        return pa.large_binary()
     return _PLAIN.get(type_, type_)
