@@ -83,8 +83,11 @@ class SqlTable(ABC):
 
     def fetchable(self, column: str) -> str:
         """With infinite times at the ends of Python's calendar."""
-        is_unbounded = self.kind(column) in TIMES and "finite" in self.functions
-        return self.call("finite", self.reference(column)) if is_unbounded else self.reference(column)
+        kind, value = self.kind(column), self.reference(column)
+        if not (kind in TIMES and "finite" in self.functions):
+            return value
+        # Nanoseconds cannot reach those ends.
+        return self.call("finite", self.call("as timestamp", value) if kind == "timestamp" else value)
 
     def literal(self, text: str) -> str:
         return self.dialect.literal(text)

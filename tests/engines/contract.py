@@ -2,8 +2,10 @@
 
 import math
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +16,8 @@ from dq_core.engines import to_arrow, wrap
 from dq_core.engines.offenders import Repeated, Unmatched
 from dq_core.engines.ranges import Range
 from dq_core.metrics.analyzers.base import Aggregation
+from dq_core.metrics.shapes.counts import RepeatedRows, Shape
+from dq_core.metrics.shapes.record import RECORD, decoded
 from tests.metrics import recorded
 
 
@@ -194,6 +198,53 @@ def assert_nan_is_missing(as_frame):
     assert [metric.error or metric.value for metric in dq.measure(frame, asked)] == [0.5, 2, 3, 2, 2]
 
 
+def shipments(rows=120):
+    """Three days, with a column for each kind of statistic that a shape has."""
+    rng = np.random.default_rng(0)
+    times = [datetime(2026, 3, 1, tzinfo=UTC) + timedelta(minutes=36 * row) for row in range(rows)]
+    weight = rng.normal(2, 3, rows).round(2)
+    columns = {
+        "id": np.arange(rows) + 2**60,
+        "at": pa.array(times, pa.timestamp("us", "UTC")),
+        "packed": [time.replace(tzinfo=None) - timedelta(hours=5) for time in times],
+        "due": [time.date() + timedelta(days=3) for time in times],
+        "weight": np.where(rng.random(rows) < 0.1, np.nan, weight),
+        "price": pa.array([Decimal(f"{3 * each:.2f}") for each in weight], pa.decimal128(12, 2)),
+        "items": pa.array(rng.integers(-1, 5, rows), mask=rng.random(rows) < 0.1),
+        "city": rng.choice(["Oslo", "oslo ", "", "N/A", "KÃ¶ln", "<b>Rome</b>", None], rows),
+        "is_gift": rng.random(rows) < 0.3,
+    }
+    return pa.table(columns).take([*range(rows), *range(6)])
+
+
+def assert_shapes_are_the_local_ones(as_frame):
+    def shapes(frame):
+        repository, checks, key = dq.InMemoryRepository(), [dq.SuggestedChecks()], dq.ResultKey("2026-03-04")
+        dq.fill_history(frame, checks, date_column="at", repository=repository)
+        dq.verify(frame, checks, repository=repository, key=key)
+        stored = repository.shapes(key.tags_text, None).sort_by(
+            [(name, "ascending") for name in ("dataset_date", "instance")]
+        )
+        return decoded(stored["shape"].drop_null().to_pylist())
+
+    rows = shipments()
+    frame = as_frame(rows)
+    there, here = shapes(frame), shapes(rows)
+    assert len(here) == 4 * (rows.num_columns + 1)
+    for name in RECORD.names:
+        np.testing.assert_allclose(
+            there[name], here[name], rtol=1e-6 if name == "bands" else 1e-9, err_msg=name
+        )
+    # Only a batch that is too large for its sample asks for these.
+    exact = [
+        Shape("id", is_key=True),
+        RepeatedRows(rows.column_names),
+        RepeatedRows(["id"], ("weight", 0, 4)),
+    ]
+    for found, expected in zip(dq.measure(frame, exact), dq.measure(rows, exact), strict=True):
+        assert (found.error or found.values) == pytest.approx(expected.values)
+
+
 def assert_each_period_matches_pandas(as_frame):
     for every in ("hour", "day", "week", "month"):
         assert_periods_match_pandas(as_frame, every)
@@ -211,4 +262,5 @@ CONTRACT = [
     assert_offenders_are_counted,
     assert_rules_count_what_they_flag,
     assert_conditions_are_lenient,
+    assert_shapes_are_the_local_ones,
 ]

@@ -75,6 +75,7 @@ INFINITE = ", ".join(
 
 def relation(rows, connection=None):
     wide = "CAST(id AS HUGEINT) << 100 AS wide, CAST(id AS UHUGEINT) AS unsigned"
+    wide += ", CAST(TIMESTAMP '2026-02-01' + to_days(id % 7) AS TIMESTAMP_NS) AS nanoseconds"
     return (
         (connection or duckdb.connect())
         .from_arrow(rows)
@@ -127,3 +128,8 @@ def test_odd_columns_are_measured_and_pass_through_rules(with_odd_columns):
     assert [each.error or each.value for each in metrics] == [1] * len(columns) + [0]
     parts = dq.apply_checks_and_split(frame, [dq.SqlExpression("id >= 10")])
     assert [dq.engines.wrap(each).count() for each in parts] == [ROWS - 10, 10]
+
+
+def test_times_in_nanoseconds_name_groups():
+    frame = pd.DataFrame({"at": pd.to_datetime(["2026-03-01"] * 2).as_unit("ns")})
+    assert dq.measure(frame, [dq.Size(group_by="at")])[0].groups["at=2026-03-01 00:00:00"].value == 2

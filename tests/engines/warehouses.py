@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 import threading
@@ -106,9 +107,10 @@ def bigquery():
             try:
                 status, answer = 200, engine.query(request["query"])
             except Exception as error:
-                message = str(error)
-                print("ZETA", message[:300], file=sys.stderr)
-                status, answer = 400, {"error": {"message": message, "errors": [{"reason": "invalidQuery"}]}}
+                status, answer = (
+                    400,
+                    {"error": {"message": str(error), "errors": [{"reason": "invalidQuery"}]}},
+                )
             self.send_response(status)
             self.end_headers()
             self.wfile.write(json.dumps(answer).encode())
@@ -158,6 +160,14 @@ class ZetaSql:
         for name, table in self.tables.items():
             if name in sql:
                 sql = sql.replace(f"`{name}`", self.literal(table))
+        if "APPROX_" in sql:  # ZetaSQL analyzes these, but cannot run them.
+            self.service.analyze(sql_statement=sql, options=self.options, simple_catalog=self.catalog)
+            sql = re.sub(
+                r"APPROX_QUANTILES\((.*?), 1000\)\[SAFE_OFFSET\(CAST\((\S+) \* 1000 AS INT64\)\)\]",
+                r"ARRAY_AGG(\1 IGNORE NULLS ORDER BY \1)"
+                r"[SAFE_ORDINAL(GREATEST(CAST(CEIL(\2 * COUNT(\1)) AS INT64), 1))]",
+                sql.replace("APPROX_COUNT_DISTINCT(", "COUNT(DISTINCT "),
+            )
         request = EvaluateQueryRequest(sql=sql, options=self.options, simple_catalog=self.catalog).to_proto()
         # The Python wrapper cannot read times in an answer.
         call = self.service.wasm_client.call_grpc_func

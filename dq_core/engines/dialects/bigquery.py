@@ -67,6 +67,16 @@ class BigQuery(RespeltDialect, DatabaseDialect):
         for column in tree.find_all(exp.Column):
             if column.table == "t":
                 column.set("table", exp.to_identifier("dq_t"))
+        for name in list(tree.find_all(exp.Identifier)):
+            if name.quoted:  # sqlglot doubles a backtick, where BigQuery escapes it
+                name.replace(exp.var(self.quoted(name.name)))
+
+    def adapt(self, tree: exp.Expression) -> None:
+        """LIKE has no ESCAPE here. It always escapes with a backslash."""
+        super().adapt(tree)
+        for escape in list(tree.find_all(exp.Escape)):
+            if escape.expression.name == "\\":
+                escape.replace(escape.this)
 
     def describe(self, parts: Sequence[Part], run: Run) -> tuple[str, list[Column]]:
         table = self.qualified([part.name for part in parts])

@@ -50,7 +50,7 @@ class Snowflake(RespeltDialect, DatabaseDialect):
         "month": "date_trunc('month', {0})",
         "as timestamp": "CAST({0} AS TIMESTAMP_NTZ)",
         "as zoned timestamp": "CAST({0} AS TIMESTAMP_TZ)",
-        "random": "random() / pow(2, 64) + 0.5",
+        "random": "uniform(CAST(0 AS FLOAT), CAST(1 AS FLOAT), random())",
         "position": "0",
     }
 
