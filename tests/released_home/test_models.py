@@ -4,9 +4,11 @@ import json
 import shutil
 from dataclasses import asdict
 from datetime import datetime
+from importlib import metadata
 
 import pandas as pd
 import pytest
+from packaging.version import Version
 
 import dq_core
 from tests.released_home.home import ANSWERS, answer, unpack
@@ -14,6 +16,10 @@ from tests.storage.samples import client, in_mlflow, in_table, model
 
 VERSIONS = answer("versions")
 LAGGING = "sales/eu.orders"
+
+opens_its_mlflow = pytest.mark.skipif(
+    Version(metadata.version("mlflow-skinny")) < Version("3.19"), reason="The release needed MLflow 3.19."
+)
 
 
 @pytest.fixture
@@ -32,6 +38,7 @@ def test_the_table_alone_has_every_version(stores):
     assert stores.registry.champion(LAGGING).version == 1
 
 
+@opens_its_mlflow
 @pytest.mark.parametrize("table", ["kept", "lost"])
 def test_after_a_sync_every_version_is_there_and_the_same_ones_are_champions(stores, table):
     if table == "lost":
@@ -69,6 +76,7 @@ def test_the_history_is_whole(stores):
     pd.testing.assert_frame_equal(found.fillna(pd.NA), expected.fillna(pd.NA), check_dtype=False)
 
 
+@opens_its_mlflow
 def test_mlflow_keeps_its_runs_and_the_registry_carries_on(stores):
     assert stores.registry.save("orders", model()).version == 6
     assert [stores.registry.rollback("orders").version for _ in range(3)] == [5, 2, 1]

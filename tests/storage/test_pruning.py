@@ -1,5 +1,6 @@
 """What pruning deletes, and what it never does."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import dq_core
 from dq_core import ModelNotFoundError
 from dq_core.storage.registry.files import ModelFiles
-from tests.storage.samples import client, in_mlflow, in_table, model
+from tests.storage.samples import client, in_mlflow, in_table, model, orders
 
 
 @pytest.fixture
@@ -32,6 +33,27 @@ def test_the_champion_and_five_rollbacks_outlast_any_number_of_rejected_models(r
     assert [registry.rollback("orders").version for _ in range(5)] == [7, 6, 5, 4, 3]
     assert registry.prune("orders") == []  # what was rolled back stays
     assert registry.save("orders", model()).version == 16
+
+
+def test_a_monitor_prunes_after_training_and_keeps_the_version_that_it_is_pinned_to(registry):
+    fill(registry, 1)
+    fill(registry, 8, promote=False)
+    stores = dq_core.Stores(mlflow_uri="none")
+    monitor = dq_core.TableMonitor("orders", stores=stores, model_version=3, trees=5, ensemble_size=1)
+    assert monitor.check(orders(seed=1), time="2024-01-01").passed
+    assert monitor.train().version.version == 10
+    assert numbers(registry.versions("orders")) == [1, 3, 6, 7, 8, 9, 10]
+
+
+def test_a_file_that_cannot_be_deleted_stays_with_a_warning(registry, monkeypatch, caplog):
+    def refuse(path):
+        raise PermissionError(path)
+
+    fill(registry, 1, seed=1, promote=False)
+    fill(registry, 5)
+    monkeypatch.setattr(shutil, "rmtree", refuse)
+    assert numbers(registry.prune("orders")) == [1]
+    assert "Cannot delete a model" in caplog.text
 
 
 def test_a_pin_is_remembered_by_those_who_were_not_told(registry):

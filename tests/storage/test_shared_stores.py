@@ -109,6 +109,27 @@ def test_every_store_works_on_s3(mlflow_uri, s3, dq_home):
     assert not dq_home.exists()
 
 
+def test_dq_home_on_s3_is_a_monitors_only_setting(s3, monkeypatch, tmp_path):
+    for name, value in s3.items():  # as a container gets its keys
+        monkeypatch.setenv(name.upper(), value)
+    monkeypatch.setenv("DQ_HOME", "s3://quality/containers")
+    monkeypatch.delenv("DQ_MLFLOW_URI", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+    def new_container():
+        return dq_core.TableMonitor(
+            "orders", loader=lambda time: orders(seed=time.day), trees=20, ensemble_size=1
+        )
+
+    assert new_container().check(orders(seed=1), time="2024-01-01").passed
+    assert new_container().train().version.is_champion
+    in_cents = orders(seed=2).eval("total = total * 100")
+    assert new_container().check(in_cents, time="2024-01-02").columns[0] == "total"
+    new_container().exclude("2024-01-02")
+    assert [record.decision for record in new_container().state().batches] == [None, "exclude"]
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_home_on_s3_needs_no_mlflow_and_one_that_is_named_later_catches_up(mlflow_uri, s3, dq_home):
     alone = dq_core.Stores("s3://quality/alone", storage_options=s3).registry
     for seed in (1, 0, 0, 0, 0, 0, 0):

@@ -1,5 +1,6 @@
 """Saving, promoting and loading row models."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from dq_core.rows.model import RowModel
 
     from .mirror import Mirror
+
+_logger = logging.getLogger(__name__)
 
 
 class ModelRegistry:
@@ -204,8 +207,12 @@ class ModelRegistry:
             if each.pruned_at
         ]
         for digest in {each.digest for each in pruned} - self._table.digests_in_use():
-            data = self._files.read(digest)
-            self._files.delete(digest)
+            try:
+                data = self._files.read(digest)
+                self._files.delete(digest)
+            except StoreError as error:  # a bucket that forbids deletes must not fail every training
+                _logger.warning("The file of a pruned version of %r stays: %s", name, error)
+                continue
             if data is not None and digest in self._table.digests_in_use():  # saved again meanwhile
                 self._files.write(data)
         return pruned
