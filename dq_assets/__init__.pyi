@@ -14,6 +14,7 @@ from .factories.model import build_model_asset as build_model_asset
 from .factories.review import build_review_job as build_review_job
 from .factories.row_assets import build_row_assets as build_row_assets
 from .factories.sensor import build_retraining_sensor as build_retraining_sensor
+from .factories.status import build_status_asset as build_status_asset
 from .monitor import Monitor as Monitor
 from .options import Options as Options
 from .resource import DQResource as DQResource

@@ -1,10 +1,8 @@
 """An asset with the options for watching it: what every factory builds from."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, Unpack
-from urllib.parse import quote
 
 import dagster as dg
 
@@ -16,6 +14,7 @@ from dq_assets.personal import personal_columns
 from dq_assets.resource import DEFAULT_RESOURCE, DQResource
 from dq_core.errors import ConfigError
 from dq_core.monitor.checks import badges
+from dq_core.monitor.links import DagsterLinks
 from dq_core.monitor.loads import FRESHNESS_CHECK
 from dq_core.storage.stores import Stores
 
@@ -121,9 +120,7 @@ class Monitor:
 
     def review_link(self, **config: Any) -> str:
         """The review job's launchpad in Dagster's UI, ready to launch with this config."""
-        decision = {self.shared("decision"): {"config": {"monitor": self.name, **config}}}
-        document = json.dumps({"ops": decision}, ensure_ascii=False)
-        return f"/guess/{self.shared('review')}/playground/setup?config={quote(document)}"
+        return DagsterLinks().review(self.shared("review"), monitor=self.name, **config)
 
     def sibling(self, suffix: str) -> dg.AssetKey:
         """The key of an asset that the monitor adds."""

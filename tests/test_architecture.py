@@ -40,7 +40,6 @@ ONLY_IN = {
     "pyspark": ("dq_core.engines", "dq_core.streaming"),
     "polars": ("dq_core.engines",),
     "sklearn": ("dq_core.rows",),
-    "leather": ("dq_core.reports.charts",),
 }
 PUBLIC = ("dq_core", "dq_assets")  # these only list names, which load on first use
 PATHS = {

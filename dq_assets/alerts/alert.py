@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass
 from typing import Literal, Self
-from urllib.parse import quote
 
 import dagster as dg
 
+from dq_core.monitor.links import DagsterLinks
 from dq_core.storage.incidents import Incident
 
 Event = Literal["opened", "worse", "resolved", "accepted"]
@@ -87,5 +87,4 @@ class Alert:
 
 
 def check_link(dagster_url: str, key: dg.AssetKey, check: str) -> str:
-    path = "/".join(quote(part, safe="") for part in key.path)
-    return f"{dagster_url.rstrip('/')}/assets/{path}?view=checks&checkDetail={quote(check)}"
+    return DagsterLinks(dagster_url).check(key.to_user_string(), check)

@@ -19,6 +19,7 @@ from .history import history, import_deequ
 from .incidents import acknowledge, mute, replay
 from .models import models, train
 from .scoring import score
+from .status import status
 
 ERROR, INTERRUPTED = 2, 130
 
@@ -50,6 +51,7 @@ for command in (
     train,
     score,
     check,
+    status,
     accept,
     acknowledge,
     mute,

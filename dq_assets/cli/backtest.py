@@ -11,7 +11,7 @@ from dq_core.errors import ConfigError, DataError
 from dq_core.storage.stores import Stores
 
 from . import console, options
-from .history import load_history, matching, series_reports
+from .history import load_history, matching, save_metrics_page
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,14 +107,12 @@ def backtest(
         if save:
             console.note(f"{len(results):,} batches are now in the history of {tags['dataset']}.")
 
-    summary = _summary(points)
     if page:
-        details = series_reports(points) if points["series"].nunique() > 1 else []
-        console.save_page(sum(details, summary), "Backtest", page)
+        save_metrics_page(points, "Backtest", page)
     if as_json:
         console.show_json(points.rename(columns={"series": "metric"}).to_dict("records"))
     else:
-        console.show(summary)
+        console.show(_summary(points))
     return console.ANOMALIES if (points["status"] == "anomaly").any() else console.PASSED
 
 

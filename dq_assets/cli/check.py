@@ -16,7 +16,7 @@ import dq_core
 from dq_core.errors import ConfigError
 from dq_core.storage.stores import Stores
 
-from . import console, options
+from . import console, options, pages
 
 if TYPE_CHECKING:
     from dq_core.monitor.report import BatchReport
@@ -74,7 +74,7 @@ def check(
     from dq_core.columns import require_columns
     from dq_core.reports import Code, Heading, Report, Text
 
-    with console.failure_page(page, f"{name}: {label or Path(file).name} failed"):
+    with console.failure_page(page, f"{name}: {label or Path(file).name}"):
         state = stores.results.read(name)
         if not save:
             _require_known(stores, name, state)
@@ -94,7 +94,7 @@ def check(
             raise found.errors[0]
 
     title = f"{name}: {found.batch.label} {found.verdict}"
-    report, advice = reports.batch(found), Report()
+    report, advice = reports.batch(found, pages.origin(source, found.record.model_version)), Report()
     if found.notice:
         console.note(found.notice)
     if save and not found.passed:

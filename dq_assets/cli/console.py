@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,19 +59,23 @@ def show_json(data: object) -> None:
 
 def save_page(report: "Report", title: str, path: Path | None) -> None:
     if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(report.html(title), encoding="utf-8")
+        from dq_core.reports.page import save
+
+        save(report.html(title), path)
 
 
 @contextmanager
-def failure_page(path: Path | None, title: str) -> Iterator[None]:
-    """An error must not leave an earlier page that says "passed"."""
+def failure_page(path: Path | None, subject: str) -> Iterator[None]:
+    """An error must not leave an earlier page that says "passed", and nor must Ctrl-C."""
     try:
         yield
-    except Exception as cause:
-        from dq_core.reports import Report, Text
+    except BaseException as cause:
+        if path:
+            from dq_core.reports import Banner, Report, Text
 
-        save_page(Report(Text(f"The check could not run. {cause}")), title, path)
+            banner = Banner(subject, "failed", [("Date", f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC")])
+            why = Text(f"It could not run, so nothing was judged. {str(cause) or type(cause).__name__}")
+            save_page(Report(banner, why), f"{subject} failed", path)
         raise
 
 

@@ -13,10 +13,9 @@ from . import console, options
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dq_core.reports import Report
     from dq_core.storage.batches import BatchRecord
 
-_MOST_CHARTS = 100
+_MOST_CHARTS = 300
 
 
 @click.command()
@@ -45,12 +44,11 @@ def history(
     if batches:
         if "dataset" not in tags:
             raise click.UsageError("Give --name with --batches.")
-        _show_batches(stores, tags["dataset"], last, as_json)
+        _show_batches(stores, tags["dataset"], last, page, as_json)
         return
     points = load_history(stores, tags, metric)
     if page:
-        title = f"History of {tags.get('dataset', 'every monitor')}"
-        console.save_page(sum(series_reports(points), Report()), title, page)
+        save_metrics_page(points, f"History of {tags.get('dataset', 'every monitor')}", page)
     if as_json:
         console.show_json(points.drop(columns=["series", "time"]).to_dict("records"))
         return
@@ -97,26 +95,23 @@ def matching(points: "pd.DataFrame", metric: str | None) -> "pd.DataFrame":
     return found
 
 
-def series_reports(points: "pd.DataFrame") -> "list[Report]":
-    """A chart for each series, those with the most anomalies first."""
+def save_metrics_page(points: "pd.DataFrame", title: str, page: Path) -> None:
     from dq_core import reports
 
-    series = sorted(
-        points.groupby("series", sort=False), key=lambda each: -(each[1]["status"] == "anomaly").sum()
-    )
-    if len(series) > _MOST_CHARTS:
-        console.note(
-            f"The report draws {_MOST_CHARTS} of {len(series):,} metrics. Choose others with --metric."
-        )
-    return [reports.backtest(each, title) for title, each in series[:_MOST_CHARTS]]
+    if (count := points["series"].nunique()) > _MOST_CHARTS:
+        console.note(f"The report draws {_MOST_CHARTS} of {count:,} metrics. Choose others with --metric.")
+    console.save_page(reports.metric_history(title, points, _MOST_CHARTS), title, page)
 
 
-def _show_batches(stores: Stores, name: str, last: int, as_json: bool) -> None:
+def _show_batches(stores: Stores, name: str, last: int, page: Path | None, as_json: bool) -> None:
+    from dq_core import reports
     from dq_core.reports import Report, Table
 
     checks = stores.results.read(name, batches=None).batches
     if not checks:
         raise ConfigError(f"No batch of {name} has been checked in {stores.home}. Start with dq check.")
+    if page:
+        console.save_page(reports.batches(f"Batches of {name}", checks), f"Batches of {name}", page)
     if as_json:
         console.show_json([_batch_data(each) for each in checks])
         return

@@ -1,6 +1,7 @@
 """``dq score``."""
 
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 
 from dq_core.storage.stores import Stores
 
-from . import console, options
+from . import console, options, pages
 
 _CELLS_IN_MEMORY = 5_000_000  # a larger table is scored again as it is written, and never held
 
@@ -46,7 +47,7 @@ def score(
     """
     from dq_core import files, reports
 
-    with console.failure_page(page, f"{name}: {Path(file).name} failed"):
+    with console.failure_page(page, f"{name}: {Path(file).name}"):
         if output:
             files.check_output(output, file)
         stores.registry.sync(name)
@@ -65,9 +66,11 @@ def score(
             with console.progress(f"Writing {output}"):
                 files.write(source, added, output, keep="dq_is_anomaly" if flagged_only else None)
 
-    report = reports.rows(verdict)
-    title = f"{name}: {Path(file).name} {'passed' if verdict.passed else 'failed'}"
-    console.save_page(report, title, page)
+    subject, word = f"{name}: {Path(file).name}", "passed" if verdict.passed else "failed"
+    counts = [("Rows", f"{verdict.rows:,}"), ("Flagged rows", f"{verdict.flagged:,}")]
+    facts = [("Date", f"{date.today()}"), *counts, ("Model", f"version {version.version}")]
+    report, title = reports.rows(verdict, pages.origin(source, version.version)), f"{subject} {word}"
+    console.save_page(reports.Report(reports.Banner(subject, word, facts)) + report, title, page)
     report = reports.Report(reports.Heading(title)) + report
     if output:
         written = verdict.flagged if flagged_only else verdict.rows

@@ -1,11 +1,11 @@
-"""Blocks as GitHub-flavoured Markdown, which Dagster renders in a check's description."""
+"""Blocks as GitHub-flavoured Markdown, which Dagster renders in a check's metadata."""
 
 import re
 from collections.abc import Iterable
 
 from dq_core.reports.charts import Chart
 
-from .blocks import Block, Code, Heading, Table, Text
+from .blocks import Banner, Block, Code, Heading, Subheading, Table, Text
 
 MOST_BYTES = 95_000
 
@@ -33,7 +33,7 @@ def escape(text: str) -> str:
 
 def render(blocks: Iterable[Block]) -> str:
     """Blocks that do not fit are left out, charts first."""
-    parts = [(isinstance(block, Chart), _block(block)) for block in blocks]
+    parts = [(isinstance(block, Chart), _block(block)) for block in blocks if not isinstance(block, Banner)]
     kept, room = set(), MOST_BYTES
     for index in sorted(range(len(parts)), key=lambda index: parts[index][0]):
         if (size := len(parts[index][1].encode()) + 2) <= room:
@@ -54,6 +54,8 @@ def _block(block: Block) -> str:
             rule = ["--:" if numeric else ":--" for numeric in block.numeric]
             return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
         case Heading():
+            return f"### {escape(block.with_verdict)}"
+        case Subheading():
             return f"#### {escape(block.text)}"
         case Code():
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.lines))])

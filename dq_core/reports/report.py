@@ -12,7 +12,7 @@ class Report:
         return Report(*self.blocks, *other.blocks)
 
     def markdown(self) -> str:
-        """For a Dagster check's description: under 100 KB, with the charts inline."""
+        """For a Dagster check's metadata: under 100 KB, with the charts inline."""
         return markdown.render(self.blocks)
 
     def html(self, title: str) -> str:

@@ -7,7 +7,7 @@ import rich.box
 import rich.console
 import rich.table
 
-from .blocks import Block, Code, Heading, Table, Text
+from .blocks import Banner, Block, Code, Heading, Subheading, Table, Text
 
 
 def render(blocks: Iterable[Block]) -> str:
@@ -19,7 +19,11 @@ def render(blocks: Iterable[Block]) -> str:
             match block:
                 case Table():
                     console.print(_table(block))
+                case Banner():
+                    pass
                 case Heading():
+                    console.print(f"\n{block.with_verdict}", style="bold")
+                case Subheading():
                     console.print(f"\n{block.line}", style="bold")
                 case Code():
                     console.print(f"  {block.lines}", style="cyan", soft_wrap=True)

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class FlaggedRow:
-    """One anomalous row, shown by its key and its blamed cell, never whole."""
+    """One anomalous row, shown by its key and its blamed cell, never whole.
+
+    Its ``position`` in the frame counts from 0, and is None where rows have no order.
+    """
 
     key: Mapping[str, str]
     column: str
     reason: str
     score: float
     severity: float
+    position: int | None = None
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ def tally_of(
                 reasons.sentences(shown, privacy),
                 scored.score[rows[shown]].tolist(),
                 scored.severity[rows[shown]].tolist(),
+                [None if start is None else start + row for row in rows[shown].tolist()],
                 strict=True,
             )
             counts = np.bincount(levels[places], minlength=LEVELS)[::-1].cumsum()[::-1]

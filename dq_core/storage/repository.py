@@ -88,6 +88,10 @@ class MetricsRepository(ABC):
         clashes = {name: f"{name}_2" for name in table.columns}
         return pd.concat([table, tag_columns.rename(columns=clashes)], axis=1)
 
+    def stored(self, tags: Sequence[str], after: datetime) -> pd.DataFrame:
+        """The rows that count, in time order, with shapes still packed. Each of ``tags`` is JSON."""
+        return records.current(self._read(Selection(tags, after), records.SCHEMA.names))[0]
+
     def keys(self, tags: Mapping[str, str] | None = None) -> list[ResultKey]:
         """Those that have all of these tags, in time order."""
         rows = self._read(Selection(self._matching(tags)), ["dataset_date", "tags", "kind"], ordered=False)

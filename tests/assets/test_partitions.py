@@ -47,10 +47,8 @@ def warehouse(project, tmp_path):
 
 @pytest.mark.parametrize("backfill", ["ten runs", "shuffled", "one run"])
 def test_only_the_bad_day_of_a_backfill_is_red(warehouse, backfill, monkeypatch):
-    drawn, draw = [], charts.backtest_chart
-    monkeypatch.setattr(
-        charts, "backtest_chart", lambda points, title: drawn.append(points) or draw(points, title)
-    )
+    drawn, draw = [], charts.history_chart
+    monkeypatch.setattr(charts, "history_chart", lambda series: drawn.append(series) or draw(series))
     shop = warehouse()
     shop.materialize(day(20), through=day(21))
     shop.train()
@@ -69,7 +67,7 @@ def test_only_the_bad_day_of_a_backfill_is_red(warehouse, backfill, monkeypatch)
     assert all(each.target_materialization_data for each in results)
     assert any("older than all that the model learned" in each.description for each in results)
     assert max(map(len, drawn)) > 3
-    assert all(points["time"].is_monotonic_increasing for points in drawn)
+    assert all(sorted(set(series.dates)) == series.dates for series in drawn)
 
 
 def test_a_backfilled_day_sees_only_earlier_days(project):

@@ -41,7 +41,7 @@ def test_a_failed_batch_passes_once_it_is_accepted(dq, trained):
     assert dq("check today.csv --name orders").code == 0
     failed = dq("check bad.csv --name orders --report bad.html")
     assert failed.code == 1
-    assert 'src="data:image/svg+xml;base64,' in Path("bad.html").read_text()
+    assert "<figure>" in Path("bad.html").read_text()
     assert not trained.results.read("orders").batches[-1].good
 
     assert dq(failed.out.splitlines()[-1].strip().removeprefix("dq ")).out == "Accepted: bad.csv.\n"
@@ -95,7 +95,7 @@ def test_a_backtest_finds_the_doubled_day_and_can_become_the_history(dq, stores,
     result = dq("backtest doubled.parquet --date-column day --metric size --json --report out.html")
     assert result.code == 1
     assert [each["time"][:10] for each in result.json if each["status"] == "anomaly"] == ["2024-01-12"]
-    assert Path("out.html").read_text().count("<img") == 1
+    assert Path("out.html").read_text().count("<figure>") == 1
     assert not Path(stores.metrics_table).exists()
 
     assert "2024-01-12" in dq("backtest doubled.parquet --date-column day --name orders --save").out
@@ -104,7 +104,7 @@ def test_a_backtest_finds_the_doubled_day_and_can_become_the_history(dq, stores,
     lenient = "--strategy SimpleThresholdStrategy --set upper_bound=1000"
     assert dq(f"backtest --name orders --metric size {lenient}").code == 0
     dq("history --name orders --report history.html")
-    assert Path("history.html").read_text().count("<img") > 5
+    assert Path("history.html").read_text().count("<figure>") > 5
 
 
 def test_a_backtest_of_a_plain_series(dq):
@@ -112,7 +112,7 @@ def test_a_backtest_of_a_plain_series(dq):
     pd.DataFrame({"day": days, "sales": [100] * 19 + [5]}).to_csv("sales.csv", index=False)
     result = dq("backtest sales.csv --date-column day --value-column sales")
     assert result.code == 1
-    assert result.out.splitlines()[-1].split()[:3] == ["2024-01-20", "00:00", "5"]
+    assert result.out.splitlines()[-1].split()[:2] == ["2024-01-20", "5"]
 
 
 def test_deequs_history_is_imported_once(dq):

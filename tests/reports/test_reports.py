@@ -70,9 +70,11 @@ def test_a_failed_batch_shows_its_slice_causes_and_worst_rows():
     page = rendered(reports.rows(verdict))
 
     assert "of flagged rows have city = Zürich" in page.text
-    assert verdict.worst_rows[0].key["order_id"] in page.text
-    assert verdict.worst_rows[0].reason in page.text
-    assert (page.tags.count("img"), page.tags.count("table")) == (1, 2)
+    assert len(verdict.causes) > 1
+    for cause in verdict.causes:
+        assert f"{cause.column}: {cause.kind} in {cause.rows} rows" in page.text
+        assert cause.examples[0].key["order_id"] in page.text and cause.examples[0].reason in page.text
+    assert (page.tags.count("img"), page.tags.count("table")) == (1, len(verdict.causes))
 
 
 def test_drift_has_a_chart_for_each_column_that_moved():

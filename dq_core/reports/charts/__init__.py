@@ -1,11 +1,11 @@
 """SVG charts that read on a light and on a dark page.
 
-They are drawn with leather, which loads and draws in a fortieth of matplotlib's time: every check
-step is a new process.
+Widths are percentages and text has a fixed size, so a chart narrows on a phone while its labels do not.
 """
 
 from .bars import blame_chart, drift_chart
 from .chart import Chart
-from .history import backtest_chart
+from .history import backtest_chart, history_chart
+from .series import Series
 
-__all__ = ["Chart", "backtest_chart", "blame_chart", "drift_chart"]
+__all__ = ["Chart", "Series", "backtest_chart", "blame_chart", "drift_chart", "history_chart"]

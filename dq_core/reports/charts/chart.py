@@ -1,61 +1,43 @@
-"""A finished chart, and the look that all charts share."""
+"""A finished chart."""
 
 import base64
 import os
-import re
-import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
-import leather
+from markupsafe import Markup
 
-# An image cannot see the page's theme, so each colour has enough contrast with white and with black.
-GREY = "#787f91"
-BLUE = "#4f7ff0"
-RED = "#e5484d"
+from dq_core.reports.templating import render
 
-_WIDTH = 680
-_MARGIN = 34  # leather keeps a twentieth of the width free on every side
-_PADDING = 14
-_STYLE = (
-    f"text{{fill:{GREY};font:12px system-ui,sans-serif}}"
-    "svg>g>rect{fill:none}"
-    "svg>g>g>g>text{font-size:13px;font-weight:600}"
-    f".tick line{{stroke:{GREY};stroke-opacity:.22}}"
-)
-_LONG_DECIMALS = re.compile(r"(\.\d)\d+(?![\de])")
+NARROWEST = 320  # pixels, at which labels must still fit
+CHARACTER = 7  # pixels
 
 
 @dataclass(frozen=True)
 class Chart:
-    title: str
-    svg: str
+    """A page sets the title and the caption as text, which wraps. An image has them drawn in.
 
-    @classmethod
-    def draw(cls, plot: leather.Chart, title: str, *, height: int) -> Self:
-        drawing = plot.to_svg_group(_WIDTH, height + 2 * _MARGIN)
-        for element in drawing.iter():
-            element.attrib = {
-                name: _LONG_DECIMALS.sub(r"\1", value)
-                for name, value in element.items()
-                if not name.startswith("font-")
-            }
-        width, height = _WIDTH - _MARGIN + _PADDING, height + 2 * _PADDING
-        root = ET.Element(
-            "svg",
-            xmlns="http://www.w3.org/2000/svg",
-            width=str(width),
-            height=str(height),
-            viewBox=f"{_MARGIN - 6} {_MARGIN - _PADDING} {width} {height}",
-        )
-        ET.SubElement(root, "style").text = _STYLE
-        root.append(drawing)
-        return cls(title, ET.tostring(root, encoding="unicode"))
+    Attributes:
+        key: The marks that need explaining, each as its class and its meaning.
+        readings: Unseen shapes that tell the point under the pointer.
+    """
+
+    title: str
+    caption: str
+    drawing: Markup
+    height: int
+    key: tuple[tuple[str, str], ...] = ()
+    readings: str = ""
+
+    @property
+    def svg(self) -> str:
+        return str(render("charts/image.svg", chart=self, readings=self.readings))
 
     @property
     def data_uri(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+        """For an image, which no pointer reaches."""
+        image = render("charts/image.svg", chart=self, readings="")
+        return "data:image/svg+xml;base64," + base64.b64encode(image.encode()).decode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the chart as an SVG file."""
@@ -67,5 +49,7 @@ class Chart:
 
 def label(text: str, longest: int) -> str:
     """Text as one printable line, cut to a length."""
-    line = "".join(c if c.isprintable() else " " for c in text[: longest + 1])
+    line = text[: longest + 1]
+    if not line.isprintable():
+        line = "".join(c if c.isprintable() else " " for c in line)
     return line if len(line) <= longest else line[: longest - 1] + "…"

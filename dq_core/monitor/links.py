@@ -1,0 +1,26 @@
+"""Addresses in Dagster's UI."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+
+@dataclass(frozen=True)
+class DagsterLinks:
+    """Without the UI's ``url`` they are paths, which work within it."""
+
+    url: str = ""
+
+    def asset(self, key: str) -> str:
+        """``key`` has slashes between its parts."""
+        return f"{self.url.rstrip('/')}/assets/{quote(key)}"
+
+    def check(self, key: str, name: str) -> str:
+        return f"{self.asset(key)}?view=checks&checkDetail={quote(name)}"
+
+    def review(self, job: str, **config: Any) -> str:
+        """The review job's launchpad, ready to launch with this config."""
+        decision = {job.removesuffix("review") + "decision": {"config": config}}
+        document = json.dumps({"ops": decision}, ensure_ascii=False)
+        return f"{self.url.rstrip('/')}/guess/{quote(job)}/playground/setup?config={quote(document)}"
