@@ -39,7 +39,7 @@ def details(outcome: Outcome, origin: Origin | None = None) -> Report:
         elif isinstance(detail, CheckResult):
             shown += metrics(detail)
         elif isinstance(detail, Examples):
-            shown += Report(Heading(detail.title), Table(detail.header, detail.rows))
+            shown += Report(Subheading(detail.title), Table(detail.header, detail.rows))
     return Report(
         *(each for each in shown.blocks if not (type(each) is Text and each.text in outcome.summary))
     )
