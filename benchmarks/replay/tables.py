@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.tables import flights, from_r
@@ -55,6 +56,18 @@ def undated(name: str, rows: int, period: str = "D") -> Callable[[], Stream]:
     return stream
 
 
+def crawled(name: str, *columns: str, weeks: int = 44) -> Callable[[], Stream]:
+    """Weekly batches of 10 to 60 rows, drawn from all over a table with free text."""
+
+    def stream() -> Stream:
+        random = np.random.default_rng(0)
+        starts = pd.date_range("2024-01-01", periods=weeks, freq="7D").repeat(random.integers(10, 61, weeks))
+        table = from_r(name)[list(columns)].sample(frac=1, random_state=0, ignore_index=True).head(len(starts))
+        return cut(table, pd.Series(starts[: len(table)]), "W", "2024-01-01")
+
+    return stream
+
+
 # The checks' constants were chosen with these in view.
 TUNED_ON = {
     "tweets": dated("dslabs/trump_tweets", "created_at", "W", "2016-09-05"),
@@ -75,4 +88,15 @@ HELD_OUT = {
     "salaries": undated("openintro/reddit_finance", 25, "W"),
     "crashes": undated("DAAG/nassCDS", 380),
     "films": undated("ggplot2movies/movies", 800),
+}
+TUNED_ON_CRAWLS = {
+    "posts": crawled("dslabs/trump_tweets", "source", "id_str", "text", "retweet_count", "favorite_count"),
+    "catalogue": crawled("modeldata/tate_text", "id", "artist", "title", "medium", "year"),
+    "licences": crawled("openintro/seattlepets", "license_number", "animal_name", "species", "primary_breed"),
+}
+HELD_OUT_CRAWLS = {
+    "courses": crawled("openintro/ucla_f18", "subject", "subject_abbr", "course", "course_num", "seminar"),
+    "reviews": crawled("modeldata/training_data", "product", "review", "score"),
+    "airports": crawled("nycflights13/airports", "faa", "name", "lat", "lon", "alt", "dst", "tzone"),
+    "titles": crawled("dslabs/movielens", "movieId", "title", "year", "genres", "rating"),
 }

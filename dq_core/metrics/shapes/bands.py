@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 BUDGET = 0.01  # the share of ordinary batches that may fail
+ROWS_PART = 0.2  # of the budget, for the shares of rows that a model flags
 MOST_FREEDOM = 14  # real series have heavier tails than a normal one, however long they are
 LEAST_FREEDOM = 5
 MARGIN = 0.5  # beyond the furthest earlier value, as a share of its distance
@@ -31,11 +32,13 @@ class Budget:
     series: int
     sensitivity: float = 1.0
     looseness: float = 1.0  # widens what varies between batches, and leaves what never does
+    part: float = 1 - ROWS_PART
 
     @property
     def deviations(self) -> float:
         """How far a normal variable may stray."""
-        return NormalDist().inv_cdf(1 - min(BUDGET * self.sensitivity**4 / max(self.series, 1), 0.1) / 2)
+        chance = BUDGET * self.part * self.sensitivity**4 / max(self.series, 1)
+        return NormalDist().inv_cdf(1 - min(chance, 0.1) / 2)
 
     def deviations_from(self, points: np.ndarray) -> np.ndarray:
         """The same for Student's t, as the spread is only estimated. Wallace's approximation (1959)."""
