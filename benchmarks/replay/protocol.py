@@ -73,7 +73,9 @@ def replay(method: Method, tried: list[Trial]) -> pd.DataFrame:
 def scores(lines: pd.DataFrame) -> dict[str, float]:
     """An incident counts only on a batch that passes untouched, so failing everything catches nothing."""
     untouched = lines[lines["kind"] == UNTOUCHED]
-    damaged = lines[(lines["kind"] != UNTOUCHED) & lines["time"].isin(untouched["time"][~untouched["failed"]])]
+    damaged = lines[
+        (lines["kind"] != UNTOUCHED) & lines["time"].isin(untouched["time"][~untouched["failed"]])
+    ]
     return {
         "untouched batches passed": 1 - untouched["failed"].mean(),
         "incidents caught": damaged["failed"].mean(),

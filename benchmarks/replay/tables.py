@@ -62,7 +62,9 @@ def crawled(name: str, *columns: str, weeks: int = 44) -> Callable[[], Stream]:
     def stream() -> Stream:
         random = np.random.default_rng(0)
         starts = pd.date_range("2024-01-01", periods=weeks, freq="7D").repeat(random.integers(10, 61, weeks))
-        table = from_r(name)[list(columns)].sample(frac=1, random_state=0, ignore_index=True).head(len(starts))
+        table = (
+            from_r(name)[list(columns)].sample(frac=1, random_state=0, ignore_index=True).head(len(starts))
+        )
         return cut(table, pd.Series(starts[: len(table)]), "W", "2024-01-01")
 
     return stream

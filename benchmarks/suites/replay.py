@@ -24,7 +24,9 @@ SETS = {
 }
 
 
-def compared(name: str, streams: Mapping[str, Callable[[], tables.Stream]], setting: tuple) -> Iterator[Figure]:
+def compared(
+    name: str, streams: Mapping[str, Callable[[], tables.Stream]], setting: tuple
+) -> Iterator[Figure]:
     found = {}
     for table, stream in streams.items():
         tried = list(trials(stream(), *setting))
@@ -34,7 +36,9 @@ def compared(name: str, streams: Mapping[str, Callable[[], tables.Stream]], sett
     for figure, values in pd.DataFrame(found).iterrows():
         means, ours = values.groupby(level=0).mean(), values["ours"]
         others = ", ".join(f"{label} {means[label]:.3f}" for label in BASELINES)
-        yield Figure(f"{name}: {figure}", means["ours"], f"{others}; our worst: {ours.idxmin()} {ours.min():.3f}")
+        yield Figure(
+            f"{name}: {figure}", means["ours"], f"{others}; our worst: {ours.idxmin()} {ours.min():.3f}"
+        )
 
 
 def figures() -> Iterator[Figure]:

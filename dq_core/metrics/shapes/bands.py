@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+WARM_UP, WINDOW = 7, 60  # the fewest batches that make a baseline, and the most
 BUDGET = 0.01  # the share of ordinary batches that may fail
 ROWS_PART = 0.2  # of the budget, for the shares of rows that a model flags
 MOST_FREEDOM = 14  # real series have heavier tails than a normal one, however long they are

@@ -13,8 +13,9 @@ from dq_core.columns.roles import Role
 from dq_core.metrics.keys import ResultKey, microseconds
 from dq_core.metrics.ledger import Ledger, Ledgers, instant
 from dq_core.metrics.shapes import earlier_metrics
+from dq_core.metrics.shapes.bands import WINDOW
 from dq_core.metrics.shapes.counts import Shape
-from dq_core.metrics.shapes.log import SUB_DAILY_WINDOW, WINDOW, ShapeLog, Stored
+from dq_core.metrics.shapes.log import SUB_DAILY_WINDOW, ShapeLog, Stored
 from dq_core.metrics.shapes.record import NO_RECORD, RECORD, ROLES, ROWS, Holds, State, decoded, labels_of
 from dq_core.metrics.strategies.calendar import Calendar
 

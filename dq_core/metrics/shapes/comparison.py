@@ -14,11 +14,12 @@ from dq_core.metrics.analyzers.statistics import Mean
 from dq_core.metrics.ledger import POINT
 from dq_core.metrics.results import Finding, Status, Verdict
 from dq_core.metrics.shapes import wording
+from dq_core.metrics.shapes.bands import WARM_UP
 from dq_core.metrics.shapes.baseline import DAY, Baseline
 from dq_core.metrics.shapes.causes import Failure, causes, failures
 from dq_core.metrics.shapes.counts import Shape
 from dq_core.metrics.shapes.description import hide, name_digest
-from dq_core.metrics.shapes.judgement import WARM_UP, Setting, judge
+from dq_core.metrics.shapes.judgement import Setting, judge
 from dq_core.metrics.shapes.listing import METRICS
 from dq_core.metrics.shapes.record import SHARES, Facet, Holds, Measure, State
 from dq_core.metrics.shapes.series import NAMES

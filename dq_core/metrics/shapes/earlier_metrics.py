@@ -16,8 +16,8 @@ from dq_core.metrics.catalog import analyzer_from_id
 from dq_core.metrics.keys import ResultKey
 from dq_core.metrics.ledger import Ledger, Track, instant
 from dq_core.metrics.shapes import values
+from dq_core.metrics.shapes.bands import WINDOW
 from dq_core.metrics.shapes.description import SAMPLED_ROWS, value_keys
-from dq_core.metrics.shapes.log import WINDOW
 from dq_core.metrics.shapes.record import AT, KEPT, Facet, Holds, State
 
 _CONTINUED = {Completeness: "missing", Mean: "mean", Freshness: "age", Uniqueness: "copies", Histogram: ""}

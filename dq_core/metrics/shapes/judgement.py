@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_core.metrics.shapes import materiality
-from dq_core.metrics.shapes.bands import Band, Budget, level_band, quantile, share_band
+from dq_core.metrics.shapes.bands import WARM_UP, Band, Budget, level_band, quantile, share_band
 from dq_core.metrics.shapes.links import LINKED_ROWS
 from dq_core.metrics.shapes.record import LEVELS, Measure
 from dq_core.metrics.shapes.series import TALLIED, Series, series_of
 
-WARM_UP = 7  # batches
 DEFECTS = ("missing", "negative", "infinite", "blank", "padded", "garbled", "placeholder", "markup")
 TOGETHER = 3, 0.06  # the rows, and their share
 GROSS = 3  # a factor

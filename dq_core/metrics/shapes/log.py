@@ -12,9 +12,9 @@ from dq_core.metrics.analyzers.counts import Size
 from dq_core.metrics.keys import ResultKey, microseconds
 from dq_core.metrics.ledger import Ledger, Ledgers, instant
 from dq_core.metrics.records import Record
+from dq_core.metrics.shapes.bands import WINDOW
 from dq_core.metrics.shapes.record import LAYOUT
 
-WINDOW = 60  # batches
 SUB_DAILY_WINDOW = np.timedelta64(15, "D"), 1500  # two weekends, if that is no more than so many batches
 _SPARE = 10
 

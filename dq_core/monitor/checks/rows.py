@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dq_core.errors import DataError
 from dq_core.metrics.checks import SuggestedChecks
+from dq_core.monitor import notes
 from dq_core.monitor.options import DRIFT_CHECK
 from dq_core.monitor.session import ModelInUse, Subject
 from dq_core.storage.batches import ROW_CHECK, Cause, Level, Outcome, Training
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # A model that has seen fewer groups cannot tell what groups have in common.
 _FEWEST_GROUPS = 3
 _MOST_CAUSES = 20
+_NEW_ROWS = f"{ROW_CHECK} of new rows"
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,21 @@ class RowBadge:
         if isinstance(in_use, str):
             return Outcome(self.name, "not_judged", in_use)
         try:
-            verdict, note = _check(subject, in_use, frame), ""
+            verdict, note = _against_history(subject, _check(subject, in_use, frame), ROW_CHECK), ""
             training = subject.session.state.training_of(in_use.version.version)
             if not verdict.passed and training and _predates(subject, training):
                 note = (
                     " This partition is older than all that the model learned from, and may differ for that."
                 )
-            if new_rows is not None and (
-                not (of_new := _check(subject, in_use, new_rows)).passed or verdict.passed
-            ):
-                verdict, note = (
-                    of_new,
-                    f" The table has grown to {verdict.rows:,} rows; these are its new ones.",
+            if new_rows is not None:
+                of_new = _against_history(
+                    subject, in_use.model.check(new_rows, **_options(subject)), _NEW_ROWS
                 )
+                if verdict.passed or not of_new.passed:
+                    verdict, note = (
+                        of_new,
+                        f" The table has grown to {verdict.rows:,} rows; these are its new ones.",
+                    )
             drift = _drift(subject, in_use)
         except DataError as error:
             return _unreadable(self.name, subject, in_use, error)
@@ -119,16 +123,34 @@ def _rows_to_judge(subject: Subject) -> tuple[Any, Any]:
     return subject.shared["rows"]
 
 
-def _check(subject: Subject, in_use: ModelInUse, frame: Any) -> "BatchVerdict":
+def _options(subject: Subject) -> dict[str, Any]:
     options = subject.session.options
-    return in_use.model.check(
-        frame,
-        threshold=options.threshold,
-        tolerated_share=options.tolerated_share,
-        key_columns=options.key_columns,
-        redact=subject.redact,
-        ignore=options.exclude_columns or (),
+    return {
+        "threshold": options.threshold,
+        "tolerated_share": options.tolerated_share,
+        "key_columns": options.key_columns,
+        "redact": subject.redact,
+        "ignore": options.exclude_columns or (),
+    }
+
+
+def _check(subject: Subject, in_use: ModelInUse, frame: Any) -> "BatchVerdict":
+    """The same pass finds the drift."""
+    verdict, subject.shared["drift"] = in_use.model.check_and_drift(
+        frame, drift_threshold=subject.session.options.drift_threshold, **_options(subject)
     )
+    return verdict
+
+
+def _against_history(subject: Subject, verdict: "BatchVerdict", name: str) -> "BatchVerdict":
+    """``name`` is that of the notes. A share that the user tolerates is a fixed rule, and needs none."""
+    from dq_core.monitor.checks import flagged
+
+    options = subject.session.options
+    subject.noted.setdefault("notes", {})[name] = notes.written(flagged.Flagged.of(verdict))
+    if options.tolerated_share is not None:
+        return verdict
+    return flagged.against_history(verdict, flagged.history(subject.earlier, name), options.sensitivity)
 
 
 def _drift(subject: Subject, in_use: ModelInUse) -> "DriftReport":
@@ -140,7 +162,7 @@ def _drift(subject: Subject, in_use: ModelInUse) -> "DriftReport":
             redact=subject.redact,
             ignore=options.exclude_columns or (),
         )
-        subject.noted["drifted"] = bool(subject.shared["drift"].drifted)
+    subject.noted["drifted"] = bool(subject.shared["drift"].drifted)
     return subject.shared["drift"]
 
 
