@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from dq_core.errors import DataError
 from dq_core.metrics.checks import SuggestedChecks
-from dq_core.monitor import notes
 from dq_core.monitor.options import DRIFT_CHECK
 from dq_core.monitor.session import ModelInUse, Subject
 from dq_core.storage.batches import ROW_CHECK, Cause, Level, Outcome, Training
@@ -147,7 +146,7 @@ def _against_history(subject: Subject, verdict: "BatchVerdict", name: str) -> "B
     from dq_core.monitor.checks import flagged
 
     options = subject.session.options
-    subject.noted.setdefault("notes", {})[name] = notes.written(flagged.Flagged.of(verdict))
+    subject.note(name, flagged.Flagged.of(verdict))
     if options.tolerated_share is not None:
         return verdict
     return flagged.against_history(verdict, flagged.history(subject.earlier, name), options.sensitivity)
