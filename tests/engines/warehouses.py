@@ -34,7 +34,10 @@ class StandIn:
 @contextmanager
 def snowflake():
     """fakesnow has the connector's interface, and translates Snowflake's SQL for DuckDB."""
+    from fakesnow import transforms
     from fakesnow.instance import FakeSnow
+
+    transforms.random = lambda tree: tree  # sqlglot now does this too, and twice overflows
 
     connection = FakeSnow().connect(database="SHOP", schema="MAIN")
     types = POSTGRES_TYPES | {

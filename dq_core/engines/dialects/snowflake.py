@@ -50,9 +50,18 @@ class Snowflake(RespeltDialect, DatabaseDialect):
         "month": "date_trunc('month', {0})",
         "as timestamp": "CAST({0} AS TIMESTAMP_NTZ)",
         "as zoned timestamp": "CAST({0} AS TIMESTAMP_TZ)",
-        "random": "uniform(CAST(0 AS FLOAT), CAST(1 AS FLOAT), random())",
+        "random": "uniform(CAST(0 AS FLOAT), CAST(1 AS FLOAT), random({0}))",
         "position": "0",
     }
+
+    def adapt(self, tree: exp.Expression) -> None:
+        """RLIKE must match the whole text here, and in Spark any part."""
+        super().adapt(tree)
+        for match in reversed(list(tree.find_all(exp.RegexpLike))):
+            found = self.functions["matches"].format(
+                match.this.sql(self.name), match.expression.sql(self.name)
+            )
+            match.replace(exp.var(found))
 
     def adapt_cast(self, cast: exp.Cast, source: exp.DataType) -> None:
         """TRY_CAST takes only text."""
@@ -80,8 +89,7 @@ class Snowflake(RespeltDialect, DatabaseDialect):
         lists = [column.type_code in _JSON for column in cursor.description]
         return [
             tuple(
-                json.loads(cell) if is_list and cell else cell
-                for cell, is_list in zip(row, lists, strict=True)
+                _listed(cell) if is_list and cell else cell for cell, is_list in zip(row, lists, strict=True)
             )
             for row in cursor.fetchall()
         ]
@@ -90,6 +98,11 @@ class Snowflake(RespeltDialect, DatabaseDialect):
         if getattr(error, "errno", None) in _TIMED_OUT:
             return "timeout"
         return by_sqlstate(getattr(error, "sqlstate", None))
+
+
+def _listed(text: str) -> Any:
+    found = json.loads(text)
+    return [each for each in found if each is not None] if isinstance(found, list) else found
 
 
 def _column(described: Any) -> Column:
