@@ -10,6 +10,7 @@ from dq_core.engines.sql import SqlTable
 from dq_core.errors import DataError
 
 Bound = date | float | Decimal | None
+_NANOSECOND_ENDS = datetime(1677, 9, 23), datetime(2262, 4, 11)
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,13 @@ class Range:
     start: Bound = None
     stop: Bound = None
 
-    def bounds(self, kind: Kind) -> tuple[Bound, Bound]:
+    def bounds(self, table: SqlTable) -> tuple[Bound, Bound]:
         """In the column's own type, so that comparing needs no cast that would hide it from an index."""
-        return self._as(kind, self.start), self._as(kind, self.stop)
+        column = table.find(self.column)
+        start, stop = (
+            held(table, column, self._as(table.kind(column), end)) for end in (self.start, self.stop)
+        )
+        return start, stop
 
     def condition(self, table: SqlTable) -> str:
         column = table.find(self.column)
@@ -35,7 +40,7 @@ class Range:
             return "FALSE"
         if kind == "text":
             value = table.call("as timestamp", value)
-        ends = zip((">=", "<"), self.bounds(kind), strict=True)
+        ends = zip((">=", "<"), self.bounds(table), strict=True)
         tests = [f"{value} {test} {constant(table, bound)}" for test, bound in ends if bound is not None]
         return " AND ".join(tests) or f"{value} IS NOT NULL"
 
@@ -53,6 +58,14 @@ class Range:
         if kind == "date":
             return moment.date() + timedelta(days=moment.time() != time())
         return moment.replace(tzinfo=None)
+
+
+def held(table: SqlTable, column: str, bound: Bound) -> Bound:
+    """The nearest time that a column of nanoseconds can hold. To compare it with a further one is an error."""
+    if not (isinstance(bound, datetime) and getattr(table.arrow_type(column), "unit", "") == "ns"):
+        return bound
+    first, last = (end.replace(tzinfo=bound.tzinfo) for end in _NANOSECOND_ENDS)
+    return min(max(bound, first), last)
 
 
 def constant(table: SqlTable, value: object) -> str:

@@ -1,6 +1,6 @@
 """A column of an odd type is read, or left out by name. It never stops the checks of the others."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 import pytest
 
 import dq_core as dq
+from dq_core.engines import wrap
+from tests.metrics.conftest import ENGINES
 
 pytestmark = pytest.mark.filterwarnings("ignore::dq_core.SmallSampleWarning", "error::RuntimeWarning")
 
@@ -123,13 +125,18 @@ def test_a_monitor_passes_odd_columns_and_sees_a_fault_beside_them(with_odd_colu
 
 def test_odd_columns_are_measured_and_pass_through_rules(with_odd_columns):
     frame = with_odd_columns(plain())
-    columns = dq.engines.wrap(frame).columns
+    columns = wrap(frame).columns
     metrics = dq.measure(frame, [*map(dq.Completeness, columns), dq.DuplicateRowCount()])
     assert [each.error or each.value for each in metrics] == [1] * len(columns) + [0]
     parts = dq.apply_checks_and_split(frame, [dq.SqlExpression("id >= 10")])
-    assert [dq.engines.wrap(each).count() for each in parts] == [ROWS - 10, 10]
+    assert [wrap(each).count() for each in parts] == [ROWS - 10, 10]
 
 
-def test_times_in_nanoseconds_name_groups():
-    frame = pd.DataFrame({"at": pd.to_datetime(["2026-03-01"] * 2).as_unit("ns")})
+@pytest.mark.parametrize("engine", [*ENGINES, "duckdb_file"])
+def test_times_in_nanoseconds_have_groups_periods_and_ranges(engine, duckdb_file):
+    times = pa.array([datetime(2026, 3, 1)] * 2, pa.timestamp("ns"))
+    frame = wrap(ENGINES.get(engine, duckdb_file.load)(pa.table({"at": times})))
     assert dq.measure(frame, [dq.Size(group_by="at")])[0].groups["at=2026-03-01 00:00:00"].value == 2
+    assert list(frame.overview("at").counts.values()) == [2]
+    assert wrap(frame.between("at", date.min, date.max)).count() == 2
+    assert dq.count_offenders(frame, [dq.IsInRange("at", "1000-01-01", "9999-12-31")])[0].rows == 0

@@ -86,4 +86,5 @@ class DuckDB(DatabaseDialect):
 
 def _column(name: str, type_: str) -> Column:
     known = (found for pattern, found in _TYPES.items() if re.fullmatch(pattern, type_, re.DOTALL))
-    return Column(name, *next(known, ("other", "{}")))
+    kind, reading = next(known, ("other", "{}"))
+    return Column(name, kind, reading, pa.timestamp("ns") if type_ == "TIMESTAMP_NS" else None)

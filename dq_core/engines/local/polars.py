@@ -94,7 +94,7 @@ class PolarsLazyFrame(_Polars):
             values = values.dt.convert_time_zone("UTC")
         elif kind == "float":
             values = values.fill_nan(None)
-        start, stop = range_.bounds(kind)
+        start, stop = range_.bounds(self.sql)
         return self.native.filter(
             values.is_not_null() if start is None else values >= start, stop is None or values < stop
         )
