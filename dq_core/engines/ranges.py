@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 from dq_core.engines.kinds import NUMBERS, TIMES, Kind
 from dq_core.engines.sql import SqlTable
@@ -60,8 +61,8 @@ class Range:
         return moment.replace(tzinfo=None)
 
 
-def held(table: SqlTable, column: str, bound: Bound) -> Bound:
-    """The nearest time that a column of nanoseconds can hold. To compare it with a further one is an error."""
+def held(table: SqlTable, column: str, bound: Any) -> Any:
+    """The nearest time that a column of nanoseconds can hold, as it cannot be compared with others."""
     if not (isinstance(bound, datetime) and getattr(table.arrow_type(column), "unit", "") == "ns"):
         return bound
     first, last = (end.replace(tzinfo=bound.tzinfo) for end in _NANOSECOND_ENDS)

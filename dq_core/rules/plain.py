@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from dq_core.columns import cells, wording
 from dq_core.engines.kinds import NUMBERS, TIMES
-from dq_core.engines.ranges import constant
+from dq_core.engines.ranges import constant, held
 from dq_core.engines.sql import SqlTable
 from dq_core.errors import ConfigError, DataError
 from dq_core.rules.rule import Rule, require
@@ -45,7 +45,9 @@ class ColumnRule(Rule):
         if table.kind(column) == "null":
             return "FALSE"
         try:
-            constants = [constant(table, _as_value_of(table, column, value)) for value in values]
+            constants = [
+                constant(table, held(table, column, _as_value_of(table, column, value))) for value in values
+            ]
         except (ArithmeticError, ValueError) as error:
             raise DataError(
                 f"{self.title} does not fit column {self.column!r}, which has the type {table.kind(column)}. "
