@@ -56,6 +56,27 @@ def test_a_table_that_fits_trains_and_scores_as_its_frame_does(stored, orders, m
     assert model.drift(stored).summary == model.drift(orders).summary
 
 
+def test_a_monitor_says_of_tables_what_it_says_of_their_frames(database, orders, tmp_path):
+    def story(name, as_frame):
+        monitor = dq.TableMonitor("orders", stores=dq.Stores(tmp_path / name, mlflow_uri="none"), trees=10)
+        days = [orders.slice(288 * day, 288) for day in range(6)]
+        days[4] = days[4].set_column(4, "total", pa.array(days[4]["total"].to_numpy() * 100))
+        reports = [
+            monitor.check(as_frame(rows), time=date(2026, 3, 1 + day)) for day, rows in enumerate(days[:5])
+        ]
+        trained = monitor.train(now=date(2026, 3, 6))
+        reports.append(monitor.check(as_frame(days[5]), time=date(2026, 3, 6)))
+        return (
+            [each.passed for each in reports],
+            [each.summary for each in reports],
+            trained.model.training_rows,
+        )
+
+    there = story("there", database.load)
+    assert there == story("here", pa.table)
+    assert there[0] == [True] * 4 + [False, True]
+
+
 def test_a_whole_check_of_one_day_takes_five_statements(stored, model, statements):
     table = wrap(stored)
     assert table.overview("at", since=date(2026, 3, 20)).rows == table.count() == ROWS

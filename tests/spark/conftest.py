@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import dq_core
-from tests.spark.frames import IS_SPARK_3, to_spark
+from tests.spark.frames import to_spark
 
 os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
 
@@ -100,5 +100,4 @@ def model(orders):
 
 @pytest.fixture(scope="session")
 def spark_orders(spark, orders):
-    frame = to_spark(spark, pa.table(orders)).repartition(3)
-    return frame.cache() if IS_SPARK_3 else frame.localCheckpoint()
+    return to_spark(spark, pa.table(orders)).repartition(3).localCheckpoint()

@@ -11,13 +11,12 @@ from pyspark.sql import functions as F
 import dq_core
 from dq_core import ConfigError, DataError, HasNoRowAnomalies, IsInList, IsInRange, SqlExpression
 from dq_core.engines import wrap
-from dq_core.engines.spark.frame import collect_arrow
 from tests.spark.frames import IS_SPARK_3, to_spark
 
 
 def rows_of(table, *columns):
     """By order, without the timestamps, whose zones differ."""
-    table = table if isinstance(table, pa.Table) else collect_arrow(table)
+    table = wrap(table).sample(list(dict.fromkeys(["order_id", *columns])), 10**6, seed=0)
     return table.sort_by("order_id").select(list(columns)).to_pylist()
 
 

@@ -130,7 +130,7 @@ class SparkFrame(Frame):
         return _Reader(aliases, self.sql.zone)
 
     def _collect(self, rows: DataFrame, columns: Sequence[str]) -> pa.Table:
-        return self._reader(columns)(collect_arrow(rows.select(*(self._aliases[name] for name in columns))))
+        return self._reader(columns)(_to_arrow(rows.select(*(self._aliases[name] for name in columns))))
 
     def _with_conditions(self, conditions: Mapping[str, str]) -> DataFrame:
         if not conditions:
@@ -149,7 +149,7 @@ class SparkFrame(Frame):
         return frame
 
 
-def collect_arrow(frame: DataFrame) -> pa.Table:
+def _to_arrow(frame: DataFrame) -> pa.Table:
     """Spark 3.5 has no ``toArrow``, so there the workers send their batches as bytes."""
     if hasattr(type(frame), "toArrow"):
         return frame.toArrow()

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
 
 from dq_core.engines.dialects.spark import Spark, spark_kind
@@ -83,7 +82,7 @@ def _explained() -> Iterator[None]:
         yield
     except PySparkException as error:
         raise QueryError.of(error, read_rows=not isinstance(error, AnalysisException)) from None
-    except Py4JJavaError as error:
+    except Exception as error:  # py4j's, which a Connect client need not have
         # Spark 3 wraps a value's error in its job's. An error without a class is the cluster's own.
         if not (cause := re.search(r"Exception: (\[[A-Z_.]+\].*)", str(error))):
             raise
