@@ -12,7 +12,7 @@ import dq_core
 from benchmarks.figures import Figure, seconds, speed_up
 from benchmarks.recipe import shuffled_flights
 
-EVIDENTLY = "uv run --quiet --no-project --isolated --with evidently --with pyarrow python -I"
+EVIDENTLY = "uv run --quiet --no-project --isolated --with evidently --with pandas<3 --with pyarrow python -I"
 DAYS = pd.date_range("2024-01-01", periods=9)
 
 
