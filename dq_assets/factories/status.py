@@ -33,24 +33,24 @@ def build_status_asset(
     """
     if path is not None and not os.fspath(path).lower().endswith((".html", ".htm")):
         raise ConfigError(f"path is {os.fspath(path)!r}. Name a file that ends in .html.")
-    own_key = as_key(key)
-    name = resource if isinstance(resource, str) else f"{own_key.to_python_identifier()}_stores"
 
     @dg.asset(
-        key=own_key,
+        key=as_key(key),
         description="The health of every monitored table, with its incidents, as one page.",
         metadata={"dq": False},  # it is no table
         group_name=group_name,
         automation_condition=automation_condition,
-        required_resource_keys={name},
-        resource_defs=None if isinstance(resource, str) else {name: resource},
+        required_resource_keys={resource} if isinstance(resource, str) else None,
     )
     def status(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         from dq_core.monitor.links import DagsterLinks
         from dq_core.reports.page import save
         from dq_core.reports.status import Status, site
 
-        stores = getattr(context.resources, name).stores()
+        if isinstance(resource, str):
+            stores = getattr(context.resources, resource).stores()
+        else:
+            stores = resource.process_config_and_initialize().stores()  # which reads each EnvVar
         found, location = Status.read(stores), os.fspath(path or f"{stores.home}/status.html")
         save(site(found, dagster_url), location, stores.storage_options)
         metadata = {

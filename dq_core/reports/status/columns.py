@@ -1,24 +1,27 @@
 """Each table's stored metrics, by column. Shapes are read as arrays, since a site has thousands of them."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
+from dq_core.metrics.records import SERIES
 from dq_core.metrics.shapes.record import AT, LAYOUT, QUANTILES, Measure, decoded
 from dq_core.reports import health, metric_names
 from dq_core.reports.charts.series import Series, verdicts_of
+from dq_core.storage.batches import utc_now
 from dq_core.storage.repository import MetricsRepository
 
-from .overview import TableStatus
+from .overview import BATCHES, TableStatus
 
 WHOLE_TABLE = ""
 
 _TABLES_A_READ = 20
+_FILLED = timedelta(days=90)
 _IN_OWN_UNIT = (*QUANTILES, "mean", "age")
 _NEAR_A_ROW = ("bottom", "low", "high", "top")  # in a small batch, each is one row's value
 
@@ -32,8 +35,13 @@ class Column:
     is_redacted: bool = False
     metrics: list[Series] = field(default_factory=list)
     drawn: list[Series] = field(default_factory=list)
-    verdict: str = "not_judged"
+    verdicts: list[str] = field(default_factory=list)
     sentence: str = ""
+
+    @property
+    def verdict(self) -> str:
+        """Of its newest batch."""
+        return health.worst(each for each in self.verdicts if each != "not_judged")
 
     def add(self, series: Series, is_main: bool) -> None:
         self.metrics.append(series)
@@ -45,48 +53,60 @@ def columns_of(
     tables: Sequence[TableStatus], repository: MetricsRepository
 ) -> Iterator[tuple[TableStatus, list[Column]]]:
     """In any order. Tables whose batches begin at about the same time are read together."""
-    yield from ((each, []) for each in tables if not each.batches)
-    by_start = sorted((each for each in tables if each.batches), key=lambda each: each.batches[0].batch.time)
-    for start in range(0, len(by_start), _TABLES_A_READ):
-        together = by_start[start : start + _TABLES_A_READ]
-        batches = [_batches(each) for each in together]
-        tags = sorted({text for each in batches for text in each["tags"]})
-        rows = repository.stored(tags, after=together[0].batches[0].batch.time)
-        for table, own in zip(together, batches, strict=True):
-            yield table, _columns(table, rows.merge(own, on=["tags", "dataset_date"]))
+    tags_of = defaultdict(list)
+    for text in repository.tag_sets():
+        tags_of[json.loads(text).get("dataset")].append(text)
+    by_start = sorted(tables, key=_start)
+    for first in range(0, len(by_start), _TABLES_A_READ):
+        together = by_start[first : first + _TABLES_A_READ]
+        tags = [text for each in together for text in tags_of[each.name]]
+        rows = repository.stored(tags, after=_start(together[0]))
+        for table in together:
+            yield table, _columns(table, _with_batches(rows[rows["tags"].isin(tags_of[table.name])], table))
 
 
-def _batches(table: TableStatus) -> pd.DataFrame:
-    """What the results know of each point: its time on the table's own clock, and its acceptance."""
-    keys = [each.batch.result_key(table.name) for each in table.batches]
-    found = {
-        "tags": [key.tags_text for key in keys],
-        "dataset_date": pd.to_datetime([key.time for key in keys], utc=True).as_unit("us"),
-        "time": [each.batch.time.replace(tzinfo=None) for each in table.batches],
-        "accepted": [each.accepted for each in table.batches],
-    }
-    return pd.DataFrame(found).drop_duplicates(["tags", "dataset_date"], keep="last")
+def _start(table: TableStatus) -> datetime:
+    """The history of a young monitor may have been filled from before its first batch."""
+    first = table.batches[0].batch.time if table.batches else utc_now()
+    return first if len(table.state.batches) >= BATCHES else first - _FILLED
 
 
-def _columns(table: TableStatus, rows: pd.DataFrame) -> list[Column]:
+def _with_batches(rows: pd.DataFrame, table: TableStatus) -> dict[str, np.ndarray]:
+    """The rows' columns, with each point's time on the table's own clock, and its acceptance."""
+    arrays = {name: rows[name].to_numpy() for name in rows.columns if name != "dataset_date"}
+    places, instants = pd.factorize(rows["dataset_date"])
+    clocks = {each.batch.time: each.batch.time for each in table.batches}  # equal whatever their zones
+    zone = table.batches[-1].batch.time.tzinfo if table.batches else UTC
+    local = [
+        clocks.get(each, each.astimezone(zone)).replace(tzinfo=None) for each in instants.to_pydatetime()
+    ]
+    arrays["time"], arrays["accepted"] = (
+        np.array(local, "datetime64[us]")[places],
+        arrays["feedback"] == "accept",
+    )
+    for key in (each.batch.result_key(table.name) for each in table.batches if each.accepted):
+        arrays["accepted"] |= (arrays["tags"] == key.tags_text) & (
+            rows["dataset_date"] == key.time
+        ).to_numpy()
+    return arrays
+
+
+def _columns(table: TableStatus, rows: dict[str, np.ndarray]) -> list[Column]:
+    """Those at fault come first."""
     schema = next((each.schema for each in reversed(table.batches) if each.schema), {})
     redacted = {name.lower() for name in table.latest.redacted} if table.latest else set()
-    columns = {WHOLE_TABLE: Column(WHOLE_TABLE)}
-    columns |= {name: Column(name, kind, name.lower() in redacted) for name, kind in schema.items()}
-    arrays = {name: rows[name].to_numpy() for name in rows.columns}
-    arrays["accepted"] = arrays["accepted"] | (arrays["feedback"] == "accept")
-    has_groups, newest = rows["tags"].nunique() > 1, defaultdict(list)
-    for (tags, *_), places in rows.groupby(
-        ["tags", "analyzer", "group", "part"], observed=True
-    ).indices.items():
-        points = {name: values[places] for name, values in arrays.items()}
+    columns = {
+        name: Column(name, kind, name.lower() in redacted)
+        for name, kind in {WHOLE_TABLE: "", **schema}.items()
+    }
+    newest = dict(zip(rows["tags"], rows["time"], strict=True))
+    for points in _series(rows):
         last = {name: values[-1] for name, values in points.items()}
-        group = ", ".join(text for name, text in json.loads(tags).items() if name != "dataset") * has_groups
-        suffix, name = f" [{group}]" * bool(group), last["instance"]
+        name, suffix = last["instance"], _suffix(last["tags"]) if len(newest) > 1 else ""
         if last["kind"] != "shape":
             column = columns.get(name, columns[WHOLE_TABLE])
             # Its history may be from before the column was redacted.
-            if not redacted & set(re.findall(r"\w+", last["analyzer"].lower())) and not column.is_redacted:
+            if not any(hidden in last["analyzer"].lower() for hidden in redacted):
                 column.add(_metric(points, suffix), is_main=True)
         elif last["part"] == LAYOUT:
             column = columns.setdefault(
@@ -96,21 +116,28 @@ def _columns(table: TableStatus, rows: pd.DataFrame) -> list[Column]:
                 column.add(series, is_main)
         else:
             continue
-        if last["dataset_date"] == arrays["dataset_date"][arrays["tags"] == tags][-1]:
-            newest[column.name].append(verdicts_of(points["status"], points["accepted"])[-1])
-    for name, verdicts in newest.items():
-        columns[name].verdict = health.worst(each for each in verdicts if each != "not_judged")
-    if table.telling and table.health in health.RED:
-        for cause in (
-            each
-            for outcome in table.telling.outcomes.values()
-            if not outcome.passed
-            for each in outcome.causes
-        ):
-            for column in (columns[name] for name in cause.columns or [WHOLE_TABLE] if name in columns):
-                column.verdict, column.sentence = "failed", column.sentence or cause.sentence
+        if last["time"] == newest[last["tags"]]:
+            column.verdicts.append(verdicts_of(points["status"], points["accepted"])[-1])
+    outcomes = table.telling.outcomes.values() if table.telling and table.health in health.RED else ()
+    for cause in (cause for each in outcomes if not each.passed for cause in each.causes):
+        for column in (columns[name] for name in cause.columns or [WHOLE_TABLE] if name in columns):
+            column.verdicts.append("failed")
+            column.sentence = column.sentence or cause.sentence
     found = [each for each in columns.values() if each.name or each.metrics]
     return sorted(found, key=lambda each: each.verdict != "failed")
+
+
+def _series(rows: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+    places = defaultdict(list)
+    for place, series in enumerate(zip(*(rows[name] for name in SERIES), strict=True)):
+        places[series].append(place)
+    for own in places.values():
+        yield {name: values[own[-BATCHES:]] for name, values in rows.items()}
+
+
+def _suffix(tags: str) -> str:
+    group = ", ".join(text for name, text in json.loads(tags).items() if name != "dataset")
+    return f" [{group}]" if group else ""
 
 
 def _metric(points: dict[str, np.ndarray], suffix: str) -> Series:
