@@ -71,6 +71,27 @@ class Periods:
     def time(self, start: int) -> datetime:
         return (_EPOCH + timedelta(microseconds=int(start))).replace(tzinfo=ZoneInfo(self.timezone))
 
+    def containing(self, moment: datetime) -> datetime:
+        """The start of its period."""
+        hour = self._here(moment).replace(minute=0, second=0, microsecond=0, fold=0)
+        days = {"week": hour.weekday(), "month": hour.day - 1}.get(self.every, 0)
+        return hour if self.every == "hour" else hour.replace(hour=0) - timedelta(days)
+
+    def shifted(self, moment: datetime, count: int) -> datetime:
+        """The start of the period so many after the one that holds the moment.
+
+        >>> f"{Periods('at', 'month').shifted(datetime(2024, 1, 31, 9), -2):%F %R}"
+        '2023-11-01 00:00'
+        """
+        start = self.containing(moment)
+        try:
+            if self.every != "month":
+                return start + timedelta(**{f"{self.every}s": count})
+            years, month = divmod(start.month - 1 + count, 12)
+            return start.replace(year=start.year + years, month=month + 1)
+        except (OverflowError, ValueError):
+            return self._here(_FIRST if count < 0 else _LAST)
+
     def is_time(self, start: int | None) -> bool:
         """Whether a period is a real one: neither null, nor a placeholder at either end of the calendar."""
         first, last = ((day - _EPOCH.date()).days * 24 * _HOUR for day in (_FIRST, _LAST))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -121,6 +122,7 @@ class Verifier:
             raise ConfigError("There are no checks. Give some, or [SuggestedChecks()].")
         self.ledgers = Ledgers(repository, decisions)
         self._logs: dict[str, ShapeLog] = {}
+        self._unstored: set[ResultKey] = set()
         # Of suggested checks, the size is a plain one.
         self._plain = [
             each if isinstance(each, MetricCheck) else plain_check(Size(), each) for each in self.checks
@@ -137,9 +139,15 @@ class Verifier:
         return self._judge_all(measured, watches, redact)[0]
 
     def fill(
-        self, frame: Any, periods: Periods, tags: Mapping[str, str] | None, redact: Collection[str] = ()
+        self,
+        frame: Any,
+        periods: Periods,
+        tags: Mapping[str, str] | None,
+        redact: Collection[str] = (),
+        unfinished: Collection[datetime] = (),
     ) -> list[VerificationResult]:
-        """Judge each period of a table as a batch, oldest first."""
+        """Judge each period of a table as a batch, oldest first. The ``unfinished`` are not stored."""
+        self._unstored |= {ResultKey(start, tags) for start in unfinished}
         table = wrap(frame)
         watches = self._watches(table, ResultKey(None, tags), redact, periods)
         measured = measure_periods(table, self._analyzers(watches), periods)
@@ -223,6 +231,8 @@ class Verifier:
             found.setdefault(metric.analyzer, (metric, []))[1].extend(verdicts)
         # Only now, so that no check finds what another has stored for this key.
         judged = {place: results[place].shapes if at_once else None for place in watches}  # type: ignore[attr-defined]
+        if key in self._unstored:
+            return VerificationResult(key, tuple(results))
         for place in (place for place in watches if metrics[place].value):
             watches[place].store(batch, judged[place])
         for analyzer, (metric, verdicts) in found.items():

@@ -29,7 +29,8 @@ class Loads:
         due: When the next is overdue, and ``step`` the working seconds until the one after that.
         missed: How many have been reported since the last that came.
         newest: The time of the table's newest row, and ``front`` the end of that row's period.
-        waits: For each recent front, the least and most working seconds past it at which a check passed.
+        waits: For each recent front, the least and most working seconds past it at which a check passed,
+            and how far it lay beyond the one before.
     """
 
     times: list[int] = field(default_factory=list)
@@ -74,13 +75,8 @@ def missed(state: State, now: datetime, options: MonitorOptions) -> BatchRecord 
         return None
     if not loads.missed and loads.due + REPLAY < last.batch.written <= clock:
         return None
-    sentence = (
-        f"No load has come for {duration(clock - loads.times[-1])}; "
-        f"one was due by {moment(loads.due, options)}."
-    )
+    sentence = overdue(loads, loads.due, clock, options)
     numbers = {"hours_since_load": (clock - loads.times[-1]) / HOUR}
-    if loads.newest is not None and 0 < clock - loads.newest < clock - loads.times[-1] + REPLAY:
-        sentence += f" The newest row is {duration(clock - loads.newest)} old."
     outcome = Outcome(
         FRESHNESS_CHECK, "failed", sentence, (Cause((), "late", sentence),), numbers, options.level
     )
@@ -94,6 +90,15 @@ def missed(state: State, now: datetime, options: MonitorOptions) -> BatchRecord 
     label, about = f"The load due by {moment(due, options)}", last.batch
     batch = Batch(time, label, asset=about.asset, id=f"{MISSED}{due:.0f}", provenance=about.provenance)
     return BatchRecord(batch, None, {FRESHNESS_CHECK: outcome}, notes={FRESHNESS_CHECK: notes.written(note)})
+
+
+def overdue(loads: Loads, due: float, clock: float, options: MonitorOptions) -> str:
+    sentence = (
+        f"No load has come for {duration(clock - loads.times[-1])}; one was due by {moment(due, options)}."
+    )
+    if loads.newest is not None and 0 < clock - loads.newest < clock - loads.times[-1] + REPLAY:
+        sentence += f" The newest row is {duration(clock - loads.newest)} old."
+    return sentence
 
 
 def duration(seconds: float) -> str:

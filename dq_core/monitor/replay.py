@@ -59,6 +59,7 @@ def replay(
     >>> replay(pd.DataFrame({"day": days}), "day", row_check=False).summary
     '1 of 10 batches would have failed, giving 1 alert.'
     """
+    options["time_column"] = False  # each batch is one period already
     frame, first = wrap(table), None if since is None else as_datetime(since)
     starts = sorted(frame.overview(date_column, every, timezone).counts)
     stops = dict(zip(starts, [*starts[1:], None], strict=False))

@@ -8,7 +8,8 @@ from typing import Any
 from dq_core.errors import ConfigError
 from dq_core.metrics.keys import ResultKey, Time, as_datetime
 from dq_core.monitor.report import BatchReport
-from dq_core.storage.batches import Batch, BatchRecord, Review, State
+from dq_core.monitor.slicing.progress import Progress
+from dq_core.storage.batches import Action, Batch, BatchRecord, Review, State
 
 BatchName = Time | Batch | BatchReport
 
@@ -54,13 +55,23 @@ def starts_of_changes(state: State) -> list[Review]:
     return list(firsts.values())
 
 
+def period_decisions(state: State, progress: Progress) -> dict[str, Action]:
+    """The decision that holds for each reviewed period of a sliced table."""
+    newest = {record.batch.time: record.batch.id for record in state.batches}
+    standing = [each for each in state.reviews if newest.get(each.batch.time, each.batch.id) == each.batch.id]
+    return progress.decisions(standing, starts_of_changes(state))
+
+
 def metric_decisions(monitor: str, state: State, judged: Sequence[Batch] = ()) -> dict[ResultKey, Any]:
     """The decision that holds at each reviewed point of the metric history, once ``judged`` are stored."""
+    progress = Progress.latest(state.batches)
+    decisions: dict[ResultKey, Any] = {
+        progress.result_key(label, monitor): each for label, each in period_decisions(state, progress).items()
+    }
     if not state.reviews:
-        return {}
+        return decisions
     batches = [*(record.batch for record in sorted(state.batches, key=lambda record: record.at)), *judged]
     measured = {batch.result_key(monitor): batch.id for batch in batches}
-    decisions: dict[ResultKey, Any] = {}
     for review in state.reviews:
         key = review.batch.result_key(monitor)
         decisions.setdefault(key, None)

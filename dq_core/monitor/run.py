@@ -3,15 +3,21 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from dq_core.engines import wrap
-from dq_core.errors import ConfigError, DQError
+from dq_core.errors import ConfigError, DataError, DQError
+from dq_core.monitor.checks import DriftBadge, FreshnessBadge, MetricBadge, RowBadge
 from dq_core.monitor.checks.protocol import Badge
 from dq_core.monitor.fingerprint import fingerprint
 from dq_core.monitor.mutes import with_mutes
 from dq_core.monitor.report import BatchReport
 from dq_core.monitor.session import Session, Subject
+from dq_core.monitor.slicing import progress
+from dq_core.monitor.slicing.filled import apart_from_filled_history
+from dq_core.monitor.slicing.judging import PeriodJudge
+from dq_core.monitor.slicing.slices import slices_of
 from dq_core.storage.batches import Batch, BatchRecord, Outcome, Review, utc_now
 
 Load = Callable[[Batch], AbstractContextManager[Any]]
@@ -33,13 +39,13 @@ class Run:
         session, state = self._session, self._session.state
         with ExitStack() as loaded:
             try:
-                subject = self._subject(batch, loaded.enter_context(load(batch)))
+                subject, unsliced = self._subject(batch, loaded.enter_context(load(batch)))
             except DQError as error:
                 found = BatchRecord(
                     batch, None, {each.name: could_not_run(each, error) for each in self._badges}
                 )
             else:
-                found = self._inspect(subject)
+                found = self._inspect(subject, unsliced)
         found = replace(found, run_id=self._run_id)
         self.events.append(found)
         known = state.get(batch.id)
@@ -55,7 +61,8 @@ class Run:
             store=session.stores.results_table,
         )
 
-    def _subject(self, batch: Batch, frame: Any) -> Subject:
+    def _subject(self, batch: Batch, frame: Any) -> tuple[Subject, DQError | None]:
+        """And the error that kept a whole table from being sliced, if there was one."""
         options, table = self._session.options, wrap(frame)
         seen = [
             *table.columns,
@@ -68,17 +75,45 @@ class Run:
                 f"redact names {min(unknown)!r}, which the table lacks. "
                 f"Its columns are: {', '.join(table.columns)}."
             )
-        return Subject(self._session, batch, table, table.count(), options.redacted_among(table.columns))
+        redact = options.redacted_among(table.columns)
+        try:
+            slices, known = slices_of(table, batch, self._session.state, options)
+        except DataError as error:
+            return Subject(self._session, batch, table, table.count(), redact), error
+        if slices is None:
+            batch = apart_from_filled_history(batch, table, self._session)
+        subject = Subject(self._session, batch, table, table.count(), redact, slices)
+        if known.column and not slices:
+            subject.note(progress.NOTE, known)
+        return subject, None
 
-    def _inspect(self, subject: Subject) -> BatchRecord:
+    def _outcomes(self, subject: Subject, unsliced: DQError | None) -> dict[str, Outcome]:
+        periods = PeriodJudge(subject, subject.slices) if subject.slices else None
+        outcomes = {}
+        for badge in self._badges:
+            if unsliced and isinstance(badge, MetricBadge | RowBadge | DriftBadge | FreshnessBadge):
+                outcomes[badge.name] = could_not_run(badge, unsliced)
+            elif periods and periods.takes(badge):
+                outcomes[badge.name] = _judged(badge, partial(periods.judge, badge))
+            else:
+                outcomes[badge.name] = _judged(badge, partial(badge.judge, subject))
+        if periods:
+            periods.leave_notes(outcomes)
+        return outcomes
+
+    def _inspect(self, subject: Subject, unsliced: DQError | None) -> BatchRecord:
         mutes, now = self._session.state.mutes, utc_now()
-        outcomes = {badge.name: with_mutes(_judged(badge, subject), mutes, now) for badge in self._badges}
+        found = self._outcomes(subject, unsliced)
+        outcomes = {name: with_mutes(outcome, mutes, now) for name, outcome in found.items()}
         replaced = self._session.state.current.get(subject.batch.partition)
         # Only a batch that may be reviewed needs to be known again.
         reviewable = not all(each.passed for each in outcomes.values()) or bool(
             replaced and replaced.decision
         )
-        hashed = fingerprint(subject.frame) if reviewable or subject.rows <= _ALWAYS_HASHED_ROWS else ""
+        if subject.slices:
+            hashed = fingerprint(subject.slices.rows_due) if reviewable else ""
+        else:
+            hashed = fingerprint(subject.frame) if reviewable or subject.rows <= _ALWAYS_HASHED_ROWS else ""
         redacted = tuple(dict.fromkeys([*subject.redact, *(self._session.options.redact or ())]))
         return BatchRecord(
             subject.batch, subject.rows, outcomes, fingerprint=hashed, redacted=redacted, **subject.noted
@@ -104,9 +139,9 @@ def could_not_run(badge: Badge, error: Exception) -> Outcome:
     return Outcome(badge.name, "error", f"The check could not run. {why}", level=badge.level, error=error)
 
 
-def _judged(badge: Badge, subject: Subject) -> Outcome:
+def _judged(badge: Badge, judge: Callable[[], Outcome]) -> Outcome:
     try:
-        outcome = badge.judge(subject)
+        outcome = judge()
     except Exception as error:  # the other badges still run
         return could_not_run(badge, error)
     return replace(outcome, level="warning" if outcome.status == "warned" else badge.level)

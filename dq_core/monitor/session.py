@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dq_core.errors import StoreError
+from dq_core.metrics.checks import Check
 from dq_core.monitor import notes
 from dq_core.monitor.options import MonitorOptions
 from dq_core.monitor.source import Source
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from dq_core.columns import Privacy, Role
     from dq_core.metrics.results import VerificationResult
     from dq_core.metrics.verification import Verifier
+    from dq_core.monitor.slicing.slices import Slices
     from dq_core.rows.model import RowModel
     from dq_core.storage.registry import ModelVersion
 
@@ -41,6 +43,7 @@ class Session:
     selected: Sequence[str] = ()
     batches: Sequence[Batch] = ()
     source: Source | None = None
+    _verifiers: "dict[tuple[str, ...], Verifier]" = field(default_factory=dict, init=False)
 
     @property
     def model(self) -> ModelInUse | None:
@@ -49,18 +52,18 @@ class Session:
             raise self._model
         return self._model
 
-    @cached_property
-    def verifier(self) -> "Verifier":
+    def verifier(self, checks: Sequence[Check]) -> "Verifier":
         from dq_core.metrics.verification import Verifier
         from dq_core.monitor.reviews import metric_decisions
 
-        checks = [check for check in self.options.metric_checks() if check.name in self.selected]
-        decisions = metric_decisions(self.name, self.state, self.batches)
-        return Verifier(checks, repository=self.stores.repository, decisions=decisions)
+        if (names := tuple(check.name for check in checks)) not in self._verifiers:
+            decisions = metric_decisions(self.name, self.state, self.batches)
+            self._verifiers[names] = Verifier(checks, repository=self.stores.repository, decisions=decisions)
+        return self._verifiers[names]
 
     def save(self) -> None:
-        if "verifier" in vars(self):
-            self.verifier.save()
+        for verifier in self._verifiers.values():
+            verifier.save()
 
     @cached_property
     def _model(self) -> ModelInUse | StoreError | None:
@@ -87,6 +90,7 @@ class Subject:
     Attributes:
         redact: Its columns that the user or their metadata marked. The engines hide identifiers and free
             text by themselves.
+        slices: The periods of a whole table that has a time column.
         noted: Fields of its ``BatchRecord``, which checks fill in.
         shared: Work that one check did and another can use.
     """
@@ -96,6 +100,7 @@ class Subject:
     frame: Any
     rows: int
     redact: tuple[str, ...]
+    slices: "Slices | None" = None
     noted: dict[str, Any] = field(default_factory=dict)
     shared: dict[str, Any] = field(default_factory=dict)
 
@@ -106,12 +111,13 @@ class Subject:
 
     @property
     def is_whole_table(self) -> bool:
-        return not self.batch.partition
+        return not self.batch.partition or self.slices is not None
 
     @cached_property
     def profiled(self) -> "pa.Table":
         """A few rows, which tell what each column is."""
-        return self.frame.sample(self.frame.columns, _PROFILED_ROWS, 0)
+        rows = self.slices.rows if self.slices and self.slices.due else self.frame
+        return rows.sample(rows.columns, _PROFILED_ROWS, 0)
 
     @cached_property
     def roles(self) -> "dict[str, Role]":
@@ -134,7 +140,12 @@ class Subject:
         self.noted.setdefault("notes", {})[name] = notes.written(note)
 
     @cached_property
+    def whole_table_checks(self) -> list[Check]:
+        """The metric checks that measure the frame as one."""
+        return [each for each in self.session.options.metric_checks() if each.name in self.session.selected]
+
+    @cached_property
     def verification(self) -> "VerificationResult":
         """All metric checks, from one scan."""
         key = self.batch.result_key(self.session.name)
-        return self.session.verifier.verify(key, self.frame, redact=self.redact)
+        return self.session.verifier(self.whole_table_checks).verify(key, self.frame, redact=self.redact)

@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from dq_core.engines import wrap
+from dq_core.engines.periods import Periods
+from dq_core.engines.protocol import Frame
 from dq_core.errors import ModelFormatError, ModelNotFoundError, NotEnoughDataError, SmallSampleWarning
 from dq_core.monitor import gate
 from dq_core.monitor.fingerprint import fingerprint
@@ -20,6 +22,7 @@ from dq_core.monitor.policy import Due, settings_of
 from dq_core.monitor.report import BatchReport
 from dq_core.monitor.reviews import undone_reviews, undone_versions
 from dq_core.monitor.sample import Sample
+from dq_core.monitor.slicing.progress import Progress
 from dq_core.monitor.source import LoadError, Source
 from dq_core.monitor.window import Window
 from dq_core.rows.model import RowModel
@@ -101,9 +104,14 @@ class Trainer:
 
         try:
             with registry.training_run(name, parent_run_id=parent_run_id, tags=tags) as run_id:
-                sample = self._sample(window, state)
-                batches = [state.current[partition].batch for partition in sample.partitions]
-                model = self._fit(sample, batches, window)
+                if Progress.latest(window.records[-1:]).is_sliced:
+                    sample, batches = self._sample_of_periods(window), [window.records[0].batch]
+                    labels = list(sample.partitions)
+                else:
+                    sample = self._sample(window, state)
+                    batches = [state.current[partition].batch for partition in sample.partitions]
+                    labels = [self._source.training_label(each, len(window.groups)) for each in batches]
+                model = self._fit(sample, labels)
                 verdict = gate.judge(model, self._champion, sample.held_out, self._options)
                 version = registry.save(
                     name, model, run_id=run_id, figures=verdict.figures, tags=tags, promote=verdict.passed
@@ -141,6 +149,30 @@ class Trainer:
             self._left_out[partition] = "Its columns differ from those of newer batches."
         return sample
 
+    def _sample_of_periods(self, window: Window) -> Sample:
+        """The table may have grown since its check: its newer rows lie beyond these periods."""
+        options, progress, batch = self._options, Progress.latest(window.records), window.records[0].batch
+        periods = Periods(progress.column, progress.every, progress.timezone)
+        starts = {label: progress.start(label) for label in reversed(window.periods)}
+        tables = {}
+        if starts:
+            with self._source.load(batch) as loaded:
+                table, ends = wrap(loaded), (min(starts.values()), periods.shifted(max(starts.values()), 1))
+                past, columns = wrap(table.between(progress.column, *ends)), self._columns_of(table)
+                rows = wrap(
+                    past.sample(
+                        list(dict.fromkeys([*columns, progress.column])), options.max_rows, options.seed
+                    )
+                )
+            for label, start in () if self._source.overwritten(batch) else starts.items():
+                tables[label] = rows.between(progress.column, start, periods.shifted(start, 1)).select(
+                    columns
+                )
+        self._left_out |= {label: "It failed." for label in progress.failed if label not in window.periods}
+        return Sample.of(
+            {label: rows for label, rows in tables.items() if len(rows)}, options.named_columns, options.seed
+        )
+
     def _rows_of(self, record: BatchRecord, state: State, count: int) -> pa.Table | None:
         """None if the data is no longer what passed."""
         batch, options = record.batch, self._options
@@ -155,17 +187,20 @@ class Trainer:
                 return None
             if not watched and record.fingerprint and fingerprint(frame) != record.fingerprint:
                 return None
-            wanted = {*options.named_columns, *(options.exclude_columns or ())}
-            columns = [name for name in frame.columns if options.columns is None or name in wanted]
             if batch.partition:
-                rows = frame.sample(columns or frame.columns, count, options.seed)
+                rows = frame.sample(self._columns_of(frame), count, options.seed)
             else:
                 rows = Growth(frame, batch, state, options).good_sample(count, options.seed)
-                rows = rows.select(columns or frame.columns)
+                rows = rows.select(self._columns_of(frame))
         return None if self._source.overwritten(batch) else rows
 
-    def _fit(self, sample: Sample, batches: Sequence[Batch], window: Window) -> RowModel:
-        labels = np.array([self._source.training_label(each, len(window.groups)) for each in batches], object)
+    def _columns_of(self, table: Frame) -> list[str]:
+        options = self._options
+        wanted = {*options.named_columns, *(options.exclude_columns or ())}
+        return [name for name in table.columns if options.columns is None or name in wanted] or table.columns
+
+    def _fit(self, sample: Sample, partition_labels: Sequence[str]) -> RowModel:
+        labels = np.array(partition_labels, object)
         redact = self._options.redacted_among(sample.training.column_names)
         with warnings.catch_warnings(action="ignore", category=SmallSampleWarning):  # the summary says so
             return train(

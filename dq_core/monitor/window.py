@@ -1,9 +1,10 @@
 """The batches that the next model may learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dq_core.monitor.options import MOST_BATCHES, MonitorOptions
-from dq_core.monitor.reviews import starts_of_changes
+from dq_core.monitor.reviews import period_decisions, starts_of_changes
+from dq_core.monitor.slicing.progress import Progress
 from dq_core.monitor.source import Source
 from dq_core.rows.settings import MIN_ROWS
 from dq_core.storage.batches import BatchRecord, State
@@ -11,10 +12,14 @@ from dq_core.storage.batches import BatchRecord, State
 
 @dataclass(frozen=True)
 class Window:
-    """The recent good batches whose data still exists, oldest first. ``full`` if no more would fit."""
+    """The recent good batches whose data still exists, oldest first. ``full`` if no more would fit.
+
+    A sliced table's newest batch holds all its past. Then these are its good ``periods``.
+    """
 
     records: tuple[BatchRecord, ...]
     full: bool
+    periods: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, state: State, source: Source, options: MonitorOptions) -> "Window":
@@ -28,6 +33,8 @@ class Window:
             and source.holds(record.batch)
             and record.batch.time >= changed.get(record.batch.group, record.batch.time)
         ]
+        if good and (progress := Progress.latest(good[-1:])).is_sliced:
+            return cls((good[-1],), True, _good_periods(state, progress, options))
         if source.most_batches:  # each partition is always current, however long ago it was written
             return cls(tuple(good[-MOST_BATCHES:]), len(good) >= source.most_batches)
         size = options.window or source.window
@@ -46,6 +53,8 @@ class Window:
 
     @property
     def rows(self) -> int:
+        if (progress := Progress.latest(self.records[-1:])).is_sliced:
+            return sum(progress.counts[label] for label in self.periods)
         return sum(record.rows or 0 for record in self.records)
 
     def shortage(self, min_rows: int, *, first_model: bool) -> str | None:
@@ -54,3 +63,16 @@ class Window:
         if self.rows >= needed:
             return None
         return f"There are {self.rows:,} good rows to learn from, and training needs {needed:,}."
+
+
+def _good_periods(state: State, progress: Progress, options: MonitorOptions) -> tuple[str, ...]:
+    """A history that restarted by itself does not make the rows before it any worse."""
+    decided = period_decisions(state, replace(progress, restart=""))
+    changed = max((label for label, action in decided.items() if action == "accept_change"), default="")
+    good = [
+        label
+        for label in sorted(progress.counts)
+        if label >= changed and decided.get(label) != "exclude"
+        if label in decided or label not in progress.failed
+    ]
+    return tuple(good[-(options.window or len(good)) :])

@@ -9,7 +9,7 @@ from dq_core.monitor.checks.rows import DriftBadge, RowBadge
 from dq_core.monitor.checks.schema import SchemaBadge
 from dq_core.monitor.options import MonitorOptions
 
-__all__ = ["Badge", "DriftBadge", "MetricBadge", "RowBadge", "SchemaBadge", "badges"]
+__all__ = ["Badge", "DriftBadge", "FreshnessBadge", "MetricBadge", "RowBadge", "SchemaBadge", "badges"]
 
 
 def badges(options: MonitorOptions) -> dict[str, Badge]:

@@ -1,0 +1,65 @@
+"""How much of a period has usually arrived by the time that it is checked.
+
+A period's age is the part of it that has passed, from 0 to 1. The newest that is over has the age 1, and
+those before it 2 and 3, so that irregular run times give few different ages.
+"""
+
+import math
+from collections.abc import Mapping
+
+Sightings = dict[str, dict[str, int]]  # by period and age, the rows when it was first seen at that age
+
+WHOLE = 0.95
+OLDEST_AGE = 3
+
+_KEPT_PERIODS = 12
+# A load that lacked half, and was then repaired, is a fault. It takes several to make that a habit.
+_LEAST_PLAUSIBLE, _HABIT = 0.5, 3
+_UNTRIED = 0.6  # of the least expected rows, that a period must have while nothing is known of late ones
+
+
+class Lateness:
+    def __init__(self, sightings: Sightings, counts: Mapping[str, int], front: str) -> None:
+        self._sightings = sightings
+        self._shares = [
+            (label, float(age), min(rows / counts[label], 1))
+            for label, seen in sightings.items()
+            if label < front and label in counts
+            for age, rows in seen.items()
+        ]
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self._shares)
+
+    @property
+    def ends_within_periods(self) -> bool:
+        """Whether loads usually stop in the middle of a period, and so leave the newest unfinished."""
+        youngest = {label: (age, share) for label, age, share in sorted(self._shares, reverse=True)}
+        return 2 * sum(age < 1 and share < WHOLE for age, share in youngest.values()) > len(youngest)
+
+    def arrived(self, age: float) -> float | None:
+        """The share of its rows that a period of that age has, at the least; None if that is not known."""
+        # The last sighting of each period at which it was no older.
+        found = {label: (seen, share) for label, seen, share in sorted(self._shares) if seen <= _rounded(age)}
+        usable = [share for seen, share in found.values() if age < 1 or seen >= 1 or share >= WHOLE]
+        if age >= 1 and sum(share < _LEAST_PLAUSIBLE for share in usable) < _HABIT:
+            usable = [share for share in usable if share >= _LEAST_PLAUSIBLE]
+        # The very lowest may have been a fault, which must not hide the next.
+        return sorted(usable)[age >= 1 and len(usable) > _HABIT] if usable else None
+
+    def allowance(self, age: float) -> float:
+        """The factor on a period's least expected size. The less has arrived, the more that varies."""
+        if (share := self.arrived(age)) is not None:
+            return share**2
+        return 1 if age > 1 else _UNTRIED * max(2 * age - 1, 0)
+
+    def with_sightings(self, ages: Mapping[str, float], counts: Mapping[str, int]) -> Sightings:
+        seen = dict(self._sightings)
+        for label, age in ages.items():
+            seen[label] = {str(_rounded(age)): counts[label]} | seen.get(label, {})
+        return dict(sorted(seen.items())[-_KEPT_PERIODS:])
+
+
+def _rounded(age: float) -> float:
+    return round(math.floor(age * 24) / 24, 2)
