@@ -48,6 +48,7 @@ _METRIC_FIELDS = [
 @options.metrics
 @click.option("--save/--no-save", default=True, help="Add the batch to the history.")
 @options.row_check
+@options.whole_table
 @options.report
 @options.as_json
 @options.reader
@@ -60,6 +61,7 @@ def check(
     metrics: Path | None,
     save: bool,
     row_check: options.RowCheck,
+    whole_table: dict[str, Any],
     page: Path | None,
     as_json: bool,
     reader: options.Reader,
@@ -69,6 +71,8 @@ def check(
 
     Its rows are judged by the champion, and its metrics by those of earlier batches. Checking an
     unchanged file again, or the same --time again, replaces what was stored for it.
+
+    With --time-column, or with --database, FILE is a whole table, and is judged by what is new in it.
     """
     from dq_core import reports
     from dq_core.columns import require_columns
@@ -81,6 +85,10 @@ def check(
         stores.registry.sync(name)
         personal = _redacted_in_dagster(state)
         given = asdict(row_check) | {"personal_columns": personal, "metrics": options.metric_entries(metrics)}
+        # A file is one batch unless the user says otherwise; a table in a database is looked at.
+        given |= whole_table | {
+            "time_column": whole_table["time_column"] or (None if reader.database else False)
+        }
         in_use = dq_core.TableMonitor(name, stores=stores, **given).model()
         model = in_use.model if in_use else None
         excluded = model.settings.exclude_columns if model else None
@@ -94,7 +102,9 @@ def check(
             raise found.errors[0]
 
     title = f"{name}: {found.batch.label} {found.verdict}"
-    report, advice = reports.batch(found, pages.origin(source, found.record.model_version)), Report()
+    # The rows of a period have other positions than in the file.
+    origin = None if given["time_column"] else pages.origin(source, found.record.model_version)
+    report, advice = reports.batch(found, origin), Report()
     if found.notice:
         console.note(found.notice)
     if save and not found.passed:

@@ -206,3 +206,15 @@ row_check = group(
     columns("--key-columns", "Columns that name a row in the result."),
     columns("--redact", "Columns whose values stay out of the result, the report and the history."),
 )
+whole_table = group(
+    "whole_table",
+    lambda unique, **given: given | {"unique": list(unique) or None},
+    click.Option(["--time-column"], metavar="NAME", help="Slices a whole table, to judge its new periods."),
+    click.Option(
+        ["--every"],
+        type=click.Choice(["hour", "day", "week", "month"]),
+        help="One such period. [default: day]",
+    ),
+    click.Option(["--timezone"], default="UTC", help="Whose midnight cuts the table into days."),
+    click.Option(["--unique"], multiple=True, metavar="A,B", help="A key that must not repeat. Repeatable."),
+)
