@@ -88,12 +88,16 @@ class Monitor:
 
     def find_references(self, locate: Callable[[Any], Location]) -> None:
         """``locate`` is given each asset, or asset's key, that ``references`` names."""
+        by_key = {}
         for reference in self.options.reference_list():
-            if isinstance(reference.table, str | dg.AssetKey | Asset):
-                location = locate(reference.table)
+            table = reference.table
+            if isinstance(table, str | dg.AssetKey | Asset):
+                location = locate(table)
                 location.require_whole()
                 self._given |= shared_resources("__".join(location.key.path), location.options)
-                self.referenced[location.key] = location
+                self.referenced[table := location.key] = location
+            by_key[reference.columns] = table, reference.other_columns
+        self.options.references = by_key or None
 
     def _beside(self, other: Any) -> Location:
         """With no definitions to search, another asset is read as this one is."""

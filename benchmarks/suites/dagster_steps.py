@@ -37,7 +37,7 @@ def figures() -> Iterator[Figure]:
         os.environ["DQ_HOME"] = f"{folder}/dq"
         Path(folder, "dagster.yaml").write_text("telemetry: {enabled: false}")
         with dg.DagsterInstance.get() as instance:
-            yield _whole_step(instance)
+            yield from _whole_step(instance)
             yield from _backfill(instance)
 
 
@@ -58,34 +58,37 @@ def unmonitored() -> dg.JobDefinition:
 
 
 def _job(checks: dg.Definitions) -> dg.JobDefinition:
-    own = dg.Definitions([large], jobs=[dg.define_asset_job("everything")])
-    return dg.Definitions.merge(own, checks).resolve_job_def("everything")
+    own = dg.Definitions([large], jobs=[dg.define_asset_job("checks", dg.AssetSelection.all_asset_checks())])
+    return dg.Definitions.merge(own, checks).resolve_job_def("checks")
 
 
-def _whole_step(instance: dg.DagsterInstance) -> Figure:
-    job = monitored()
+def _whole_step(instance: dg.DagsterInstance) -> Iterator[Figure]:
+    import numpy as np  # the empty step imports this module too
+
+    defs = dg.Definitions.merge(dg.Definitions([large]), dq_assets.build_monitor(large))
+    job = defs.resolve_implicit_global_asset_job_def()
     for asset in [large.key] * 9 + [dg.AssetKey("large_model"), large.key]:
         job.get_subset(asset_selection={asset}).execute_in_process(QUIET, instance=instance)
-    pairs = [(_step_seconds(instance, "monitored"), _step_seconds(instance, "unmonitored")) for _ in range(3)]
-    ours, baseline = map(min, zip(*pairs, strict=True))
-    return cost(
-        "A monitor step in a new process, 100,000 rows / an empty one",
-        ours=ours,
-        baseline=baseline,
-        at_most=3,
-    )
+    runs = [[_step_seconds(instance, job) for job in ("monitored", "unmonitored")] for _ in range(3)]
+    for clock, ours, baseline in zip(("CPU", "wall"), *np.min(runs, axis=0), strict=True):
+        name = f"A step in a new process, 100,000 rows / an empty one, {clock}"
+        yield cost(name, ours=ours, baseline=baseline, at_most=1.5)
 
 
-def _step_seconds(instance: dg.DagsterInstance, job: str) -> float:
-    """From the launch of the check step's process to the end of the run, which waits for it to exit."""
+def _step_seconds(instance: dg.DagsterInstance, job: str) -> tuple[float, float]:
+    """The CPU of the check step's process, and the time from its launch until the run has seen it exit."""
+    dg.materialize([large], run_config=QUIET, instance=instance)
     recipe = dg.build_reconstructable_job(__name__, job, reconstructor_working_directory=ROOT)
-    with dg.execute_job(recipe, instance, run_config=QUIET, asset_selection=[large.key]) as result:
+    before = os.times()
+    with dg.execute_job(recipe, instance, run_config=QUIET) as result:
         assert result.success
         entries = instance.all_logs(result.run_id)
-    launches = [
-        entry for entry in entries if entry.dagster_event_type == dg.DagsterEventType.STEP_WORKER_STARTING
-    ]
-    return entries[-1].timestamp - launches[-1].timestamp
+    after = os.times()
+    (launch,) = (
+        each for each in entries if each.dagster_event_type == dg.DagsterEventType.STEP_WORKER_STARTING
+    )
+    used = after.children_user + after.children_system - before.children_user - before.children_system
+    return used, entries[-1].timestamp - launch.timestamp
 
 
 @cache
@@ -115,5 +118,10 @@ def _backfill(instance: dg.DagsterInstance) -> Iterator[Figure]:
     run("daily", "2013-01-30")
     run("daily_model")
     month, year = run("daily", "2013-01-30") / 30, run("daily", "2013-12-31") / 365
-    yield Figure("A 365-partition single-run backfill, CPU seconds", 365 * year, f"{year:.3f} s a partition")
+    yield Figure(
+        "A 365-partition single-run backfill, CPU seconds",
+        365 * year,
+        f"{year:.3f} s a partition",
+        at_most=59 / 4,
+    )
     yield cost("Its cost per partition / that of a 30-partition one", ours=year, baseline=month)

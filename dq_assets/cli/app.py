@@ -40,11 +40,12 @@ def dq() -> None:
 @click.command()
 @click.option("--ui/--no-ui", default=True, help="Serve Dagster's UI after the summary.")
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, help="The UI's port on 127.0.0.1.")
-def demo(ui: bool, port: int) -> None:
-    """Monitor two months of real flights in Dagster."""
+@click.option("--fresh", is_flag=True, help="Delete the last demo, with its reviews, and run it again.")
+def demo(ui: bool, port: int, fresh: bool) -> None:
+    """Monitor real flights and a dbt project in Dagster."""
     from dq_assets.demo.launcher import run
 
-    run(ui=ui, port=port)
+    run(ui=ui, port=port, fresh=fresh)
 
 
 for command in (

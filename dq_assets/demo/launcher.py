@@ -6,45 +6,61 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 import filelock
 from rich.console import Console
-from rich.padding import Padding
 from rich.progress import Progress
-from rich.text import Text
 
-from dq_assets import internals
-from dq_assets.demo import flights
+from dq_assets.demo import days
 from dq_core.errors import ConfigError, import_extra
+from dq_core.storage.stores import Stores
 
 FOLDER = ".dq-demo"
-TRAINING_DAYS = 14
 
 _HOST = "127.0.0.1"
 _INSTANCE = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_WORKSPACE = """load_from:
+  - python_module: {module_name: dq_assets.demo.definitions, location_name: flights}
+  - python_file: {relative_path: shop/definitions.py, location_name: shop}
+"""
 
 
-def run(ui: bool = True, port: int = 3000) -> None:
-    """Everything is kept in ``./.dq-demo``, which each run starts afresh."""
-    console = Console(highlight=False)
+def run(ui: bool = True, port: int = 3000, fresh: bool = False) -> None:
+    """Everything is kept in ``./.dq-demo``. A demo that is there is opened again, unless ``fresh``."""
+    console, folder = Console(file=sys.stdout, highlight=False), Path(FOLDER).absolute()
+    _use(folder, port)
+    for module in ("dagster_dbt", *["dagster_webserver"] * ui):
+        import_extra(module, "demo")
     if ui:
-        import_extra("dagster_webserver", "demo")
         _claim(port)
-    folder = Path(FOLDER).absolute()
     folder.mkdir(exist_ok=True)
     try:
         with filelock.FileLock(folder / "lock", timeout=0):
-            _reset(folder / "dagster")
-            _summarise(console, _replay(console))
+            if fresh or not (folder / "summary").exists():
+                _reset(folder, fresh)
+                _build(console, folder)
+            console.print((folder / "summary").read_text())
+            _write_status(console, folder)
+            console.print(
+                "To open this demo again, with your reviews: dq demo. To start over: dq demo --fresh"
+            )
             if ui:
-                _serve(console, port, folder / "server.log")
+                _serve(console, port, folder)
     except filelock.Timeout:
         raise ConfigError(f"Another demo is using {folder}. Stop it, or run from another folder.") from None
+
+
+def _use(folder: Path, port: int) -> None:
+    for variable in [name for name in os.environ if name.startswith(("DQ_", "DBT_"))]:  # the user's real ones
+        del os.environ[variable]
+    os.environ.update(
+        DAGSTER_HOME=str(folder / "dagster"),
+        DAGSTER_DISABLE_TELEMETRY="1",
+        DQ_DAGSTER_URL=f"http://{_HOST}:{port}",
+        PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),  # for dbt
+    )
 
 
 def _claim(port: int) -> None:
@@ -54,63 +70,39 @@ def _claim(port: int) -> None:
         raise ConfigError(f"Cannot serve on port {port}: {error}. Choose another with --port.") from error
 
 
-def _reset(home: Path) -> None:
-    shutil.rmtree(home, ignore_errors=True)
+def _reset(folder: Path, asked: bool) -> None:
+    home = folder / "dagster"
+    if home.exists() and not asked and len(Stores().results.sql("FROM decisions")):
+        raise ConfigError(f"{folder} holds an older demo, with your reviews. To replace it: dq demo --fresh")
+    (folder / "summary").unlink(missing_ok=True)
+    for old in (home, folder / "shop"):
+        shutil.rmtree(old, ignore_errors=True)
     home.mkdir(exist_ok=True)
     (home / "dagster.yaml").write_text(_INSTANCE)
-    for variable in [name for name in os.environ if name.startswith("DQ_")]:  # the user's real stores
-        del os.environ[variable]
-    os.environ.update(DAGSTER_HOME=str(home), DAGSTER_DISABLE_TELEMETRY="1")
+    (folder / "workspace.yaml").write_text(_WORKSPACE)
 
 
-def _replay(console: Console) -> dict[str, list[Any]]:
-    """Each day's check results."""
-    from dq_assets.demo.definitions import days, defs
-
-    job, keys, results = defs.resolve_implicit_global_asset_job_def(), days.get_partition_keys(), {}
-    flights.year()
-    console.print(f"Loading and checking {len(keys)} days of New York's flights, one Dagster run each.")
+def _build(console: Console, folder: Path) -> None:
     with (
         dg.DagsterInstance.get() as instance,
-        ThreadPoolExecutor(1) as thread,  # on the main thread, a run can swallow Ctrl-C
-        Progress(console=console, transient=True) as progress,
+        Progress(console=console, transient=True, redirect_stdout=False) as progress,
     ):
-
-        def materialize(asset: str, tags: dict[str, str]) -> dg.ExecuteInProcessResult:
-            subset = job.get_subset(asset_selection={dg.AssetKey(asset)})
-            return thread.submit(subset.execute_in_process, _QUIET, instance, tags=tags).result()
-
-        bar = progress.add_task("", total=len(keys))
-        for done, key in enumerate(keys):
-            if done == TRAINING_DAYS:
-                progress.update(bar, description="Training")
-                (model,) = materialize("flights_model", {}).asset_materializations_for_node("flights_model")
-                console.print(f"Trained on the first {done} days. {model.metadata['summary'].value}")
-            progress.update(bar, description=key, completed=done)
-            loaded = materialize("flights", internals.partition_tags(key, key))
-            results[key] = list(loaded.get_asset_check_evaluations())
-            if not console.is_terminal and (done + 1) % 10 == 0:
-                console.print(f"Checked {done + 1} of {len(keys)} days.")
-    return results
+        runner = days.Runner(instance, progress)
+        lines = [*days.of_flights(runner), *days.of_shop(runner, folder / "shop")]
+    (folder / "summary").write_text("\n".join(lines))
 
 
-def _summarise(console: Console, results: dict[str, list[Any]]) -> None:
-    passed = 0
-    for key, evaluations in results.items():
-        failed, planted = [each for each in evaluations if not each.passed], flights.INCIDENTS.get(key)
-        if planted:
-            console.print(f"\n[bold]{key}[/], planted: {planted}. {'[red]Caught.' if failed else 'Missed.'}")
-        elif failed:
-            console.print(f"\n[bold]{key}[/], nothing planted. [yellow]Failed.")
-        else:
-            passed += 1
-        for each in failed:
-            console.print(Padding.indent(Text(f"{each.check_name}: {each.metadata['summary'].value}"), 2))
-    console.print(f"\n{passed} of {len(results) - len(flights.INCIDENTS)} ordinary days passed every check.")
+def _write_status(console: Console, folder: Path) -> None:
+    from dq_core.reports.page import save
+    from dq_core.reports.status import Status, site
+
+    status, page = Status.read(Stores()), folder / "status.html"
+    save(site(status), page)
+    console.print(f"\n{status.summary} All on one page: {page.as_uri()}", markup=False, soft_wrap=True)
 
 
-def _serve(console: Console, port: int, log: Path) -> None:
-    workspace = Path(__file__).with_name("workspace.yaml")
+def _serve(console: Console, port: int, folder: Path) -> None:
+    workspace, log = folder / "workspace.yaml", folder / "server.log"
     command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
     # With a handler here, the server starts with default ones, even if this process's signals were ignored.
     for stop in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
@@ -122,8 +114,11 @@ def _serve(console: Console, port: int, log: Path) -> None:
         with console.status("Starting Dagster"):
             while not _answers(port):
                 _wait(server, log, seconds=0.3)
-        page = f"http://{_HOST}:{port}/assets/flights?view=checks&checkDetail=row_anomalies"
-        console.print(f"\nOpen {page}\nPress Ctrl-C to stop.", soft_wrap=True)
+        console.print(
+            f"\nThe flights: http://{_HOST}:{port}/assets/flights?view=checks&checkDetail=row_anomalies"
+            f"\nThe shop: http://{_HOST}:{port}/locations/shop/jobs/load\nPress Ctrl-C to stop.",
+            soft_wrap=True,
+        )
         _wait(server, log, seconds=None)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from dq_assets import internals
-from dq_assets.monitor import Asset, Monitor, as_key
+from dq_assets.monitor import Monitor
 from dq_assets.monitoring.reader import Reader
 from dq_core.errors import DataError
 from dq_core.monitor.options import MOST_BATCHES
@@ -135,9 +135,9 @@ class AssetSource(Source):
         return self._reader.load(batch.partition, self.materialization(batch.partition))
 
     def reference(self, table: Any) -> AbstractContextManager[Any]:
-        if not isinstance(table, str | dg.AssetKey | Asset):
+        if not isinstance(table, dg.AssetKey):
             return super().reference(table)
-        location = self._monitor.referenced[as_key(table)]
+        location = self._monitor.referenced[table]
         latest = internals.latest_materialization(self._context.instance, location.key, "")
         return Reader(location, self._context).load("", latest)
 

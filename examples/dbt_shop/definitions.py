@@ -34,7 +34,7 @@ def tell(alert: dq_assets.Alert) -> None:
 
 
 own = dg.Definitions(
-    assets=[raw, models],
+    assets=[raw, models, dq_assets.build_status_asset()],
     jobs=[dg.define_asset_job("load", [raw, models])],
     sensors=[dq_assets.build_alert_sensor(tell, on_resolved=tell)],
     resources={"dbt": DbtCliResource(project)},

@@ -19,6 +19,7 @@ from tests.assets.project import (
     day,
     failure_of,
     orders,
+    results_of,
     succeeded,
     table_asset,
     values_of,
@@ -144,6 +145,8 @@ def test_overrides_come_before_metadata_and_metadata_before_the_call():
         ([table_asset({}, metadata={"dq": "off"})], {}, "false for no monitor"),
         ([table_asset({})], {"warehouse": 3}, "Give a URL"),
         ([table_asset({})], {"table": "orders"}, "overrides="),
+        ([table_asset({})], {"references": {"shop": "ordrs"}}, "references names ordrs.*Did you mean"),
+        ([table_asset({}, partitions_def=DAYS)], {"references": {"shop": "orders"}}, "needs all of orders"),
         (["orders"], {}, "Expected Definitions"),
     ],
 )
@@ -235,6 +238,24 @@ def test_lineage_passes_through_unwatched_assets_and_a_link_names_its_monitor(wa
     assert shop.badge("size") == {None: True}
     with pytest.raises(dq_core.ConfigError, match="such as: orders"):
         shop.review("accept", monitor="order")
+
+
+@pytest.mark.parametrize("one_call", [True, False])
+def test_a_reference_waits_for_the_other_asset_and_reads_it_through_its_io_manager(instance, watch, one_call):
+    known = {None: pd.DataFrame({"name": ["north", "south", "west"]})}
+    assets = [table_asset({}), table_asset(known, "shops")]
+    if one_call:
+        shop = watch(
+            assets, overrides={"orders": {"references": {"shop": ("shops", "name")}}, "shops": False}
+        )
+    else:
+        references = {"shop": (assets[1], "name")}
+        shop = Project.watching(assets[0], instance, beside=assets[1:], references=references, **QUICK)
+
+    assert results_of(shop.run(["orders", "shops"]))["references"].passed
+    known[None] = known[None][:2]
+    failed = results_of(shop.run(["orders", "shops"]))["references"]
+    assert not failed.passed and f"{(orders(None)['shop'] == 'west').sum()} " in failed.description
 
 
 def test_blocking_says_what_it_cannot_stop():
