@@ -257,7 +257,7 @@ def _quiet_and_quick() -> Iterator[None]:
             undo.callback(gc.enable)
         import mlflow
 
-        logger = logging.getLogger(mlflow.__name__)
-        undo.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)  # we report its errors ourselves, once
+        for logger in map(logging.getLogger, [mlflow.__name__, "alembic"]):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)  # we report their errors ourselves, once
         yield
