@@ -77,8 +77,10 @@ class Scorer:
             for rows, reasons in diagnosis.groups
             for sentence in reasons.sentences(np.arange(len(rows)), self.privacy)
         ]
-        rows, columns = np.nonzero(shares >= LEAST_CONTRIBUTION * shares.max(axis=1, keepdims=True))
-        order = np.lexsort((-shares[rows, columns], rows))
+        largest = shares.max(axis=1)
+        rows, columns = np.nonzero(shares >= LEAST_CONTRIBUTION * largest[:, None])
+        # By row, and largest first. One key that is nearly in order sorts many times as fast as two.
+        order = np.argsort(2 * rows - shares[rows, columns] / largest[rows], kind="stable")
         columns, parts = columns[order], shares[rows, columns[order]]
         starts = np.searchsorted(rows, np.arange(len(shares) + 1)).astype(np.int32)
         percents = 100 * parts / np.bincount(rows, parts)[rows]

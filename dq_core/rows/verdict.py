@@ -142,7 +142,7 @@ def _summary(
         return "The batch has no rows to score."
     seen = f"{counts[FLAGGED]:,} of {rows:,} rows ({wording.percent(counts[FLAGGED] / rows)}) are anomalous"
     if sampled_from:
-        seen = f"In a random sample of {sampled_from:,} rows, {seen}"
+        seen = f"In a random sample from {sampled_from:,} rows, {seen}"
     level = next((one for one in (FLAGGED, SEVERE, EXTREME) if counts[one] > allowed[one]), None)
     if level is None:
         return f"{seen}, within the {wording.percent(allowed[FLAGGED] / rows)} allowed."

@@ -129,6 +129,18 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     return left.dtype(left, right), emit
 
 
+@intrinsic
+def fused(_: Any, first: Any, second: Any, added: Any) -> Any:
+    """``first * second + added``, as one instruction where the machine has it."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        kind = values[0].type
+        function = builder.module.declare_intrinsic("llvm.fmuladd", [kind], ir.FunctionType(kind, [kind] * 3))
+        return builder.call(function, values)
+
+    return first(first, first, first), emit
+
+
 def _define(operation: Callable, instruction: str, *flags: str) -> None:
     def typer(left: Any, right: Any) -> Vector | None:
         return left if isinstance(left, Vector) and left == right else None

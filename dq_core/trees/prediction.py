@@ -9,7 +9,8 @@ Taken in pre-order, that is one vector operation a split, with no branch. The se
 number in unary; XOR turns it to binary, and a bit transposition to a byte per row.
 
 The rows that go right come from a rank's two digits, so a feature with n thresholds needs only about
-2 * sqrt(n) sets of rows, which stay in the cache.
+2 * sqrt(n) sets of rows, which stay in the cache. Features that are tables of one category share its
+set of rows for each code, and never look at single rows.
 """
 
 from typing import NamedTuple
@@ -19,16 +20,18 @@ from numba import float64, int32, int64, types, uint16, uint32, uint64
 
 from dq_core.trees.compiler import inlined, kernel, load, repeat, store, writes
 from dq_core.trees.packing import MAX_LEAVES, PackedTrees, starts
-from dq_core.trees.ranking import INPUTS, RANKING, Ranking, rank_rows
+from dq_core.trees.ranking import INPUTS, RANKING, Ranking, rank_rows, read_codes
 
 BLOCK = 512
 SET = 8  # A set of rows is this many words. Row r is bit r // 64 of byte r % 64.
 ALL_ROWS = np.uint64(2**64 - 1)
 ONE_DIGIT_BITS = 4  # Ranks this short are not worth a second digit.
 TREES_PER_SUM = 4
+MOST_CODES = 256  # With more, it is quicker to look up each row's rank.
 
 
 class Layout(NamedTuple):
+    features: np.ndarray  # those that are split on, with tables of the same codes together
     low_bits: np.ndarray  # per feature: the width of a rank's low digit
     digit_start: np.ndarray  # per feature and digit, high first: its first set
     tree_start: np.ndarray  # per ensemble
@@ -39,7 +42,7 @@ class Layout(NamedTuple):
 
 
 LAYOUT = types.NamedTuple(
-    [*[writes(int64)] * 4, writes(uint32, 2), writes(uint16, 2), writes(float64)], Layout
+    [*[writes(int64)] * 5, writes(uint32, 2), writes(uint16, 2), writes(float64)], Layout
 )
 
 
@@ -55,7 +58,9 @@ class Predictor:
         first_leaf = np.repeat(starts(splits_per_tree + 1)[:-1], splits_per_tree)
         bounds = (trees.splits, trees.right_child, trees.subtree_end)
         self._ranking = ranking
+        by_codes = np.lexsort((trees.table_size, trees.feature_input))
         self._layout = Layout(
+            by_codes[top_rank[by_codes] > 0],
             low_bits,
             digit_start,
             starts(trees.ensemble_size),
@@ -68,7 +73,7 @@ class Predictor:
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(self._layout.tree_start) - 1, inputs.shape[1]))
         at_least, leaves = _sets(self._layout.digit_start[-1]), _sets(8 * TREES_PER_SUM)
-        scratch = (np.empty(BLOCK, np.int32), at_least, _sets(MAX_LEAVES + 1), leaves)
+        scratch = (np.empty(BLOCK, np.int32), _sets(MOST_CODES), at_least, _sets(MAX_LEAVES + 1), leaves)
         _predict(self._ranking, self._layout, inputs, *scratch, sums)
         return sums
 
@@ -84,13 +89,30 @@ def _sets(count: int) -> np.ndarray:
 
 
 @inlined
-def _collect(digits: np.ndarray, shift: int, mask: int, sets: np.ndarray) -> None:
-    """Make set d the rows whose digit is at least d."""
+def _clear(sets: np.ndarray) -> None:
     for offset in range(0, len(sets), SET):
         store(sets, offset, repeat(uint64(0), SET))
+
+
+@inlined
+def _sort_rows(digits: np.ndarray, shift: int, mask: int, sets: np.ndarray) -> None:
+    """Make set d the rows whose digit is d."""
+    _clear(sets)
     octets = sets.view(np.uint8)
     for row in range(len(digits)):
         octets[uint64((digits[row] >> shift & mask) * 64 + (row & 63))] |= 1 << (row >> 6)
+
+
+@inlined
+def _collect(ranks: np.ndarray, by_code: np.ndarray, shift: int, mask: int, sets: np.ndarray) -> None:
+    """Make set d the rows whose digit is at least d. ``ranks`` are of rows, or of sets ``by_code``."""
+    if len(by_code):
+        _clear(sets)
+        for code in range(len(ranks)):
+            offset = (ranks[code] >> shift & mask) * SET
+            store(sets, offset, load(sets, offset, SET) | load(by_code, code * SET, SET))
+    else:
+        _sort_rows(ranks, shift, mask, sets)
     rows = repeat(uint64(0), SET)
     for offset in range(len(sets) - SET, -1, -SET):
         rows = rows | load(sets, offset, SET)
@@ -151,12 +173,13 @@ def _add_values(layout: Layout, first: int, count: int, leaves: np.ndarray, sums
         sums[row] += pair + (values[c + leaves[row + 2 * BLOCK]] + values[d + leaves[row + 3 * BLOCK]])
 
 
-@kernel(RANKING, LAYOUT, INPUTS, writes(int32), *[writes(uint64)] * 3, writes(float64, 2))
+@kernel(RANKING, LAYOUT, INPUTS, writes(int32), *[writes(uint64)] * 4, writes(float64, 2))
 def _predict(
     ranking: Ranking,
     layout: Layout,
     inputs: np.ndarray,
     ranks: np.ndarray,
+    by_code: np.ndarray,
     at_least: np.ndarray,
     beyond: np.ndarray,
     leaves: np.ndarray,
@@ -165,15 +188,23 @@ def _predict(
     leaf_numbers = leaves.view(np.uint8)
     for first_row in range(0, inputs.shape[1], BLOCK):
         rows = min(BLOCK, inputs.shape[1] - first_row)
-        for feature in range(len(layout.low_bits)):
-            if ranking.threshold_start[feature] == ranking.threshold_start[feature + 1]:
-                continue
-            rank_rows(ranking, feature, inputs, first_row, rows, ranks)
+        sorted_input = sorted_codes = -1
+        for feature in layout.features:
+            source = ranking.feature_input[feature]
+            table = ranking.table_ranks[ranking.table_start[feature] : ranking.table_start[feature + 1]]
+            codes = len(table) if len(table) <= MOST_CODES else 0
+            if not codes:
+                rank_rows(ranking, feature, inputs, first_row, rows, ranks)
+            elif source != sorted_input or codes != sorted_codes:
+                read_codes(inputs[source, first_row:], codes, ranks[:rows])
+                _sort_rows(ranks[:rows], 0, -1, by_code[: codes * SET])
+                sorted_input, sorted_codes = source, codes
+            known, sets = table if codes else ranks[:rows], by_code[: codes * SET]
             high, low = layout.digit_start[2 * feature] * SET, layout.digit_start[2 * feature + 1] * SET
             bits = layout.low_bits[feature]
-            _collect(ranks[:rows], bits, -1, at_least[high:low])
+            _collect(known, sets, bits, -1, at_least[high:low])
             if bits:
-                _collect(ranks[:rows], 0, (1 << bits) - 1, at_least[low : low + (SET << bits)])
+                _collect(known, sets, 0, (1 << bits) - 1, at_least[low : low + (SET << bits)])
             store(at_least, low, repeat(ALL_ROWS, SET))
 
         for ensemble in range(len(sums)):

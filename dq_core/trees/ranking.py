@@ -47,6 +47,14 @@ def _sort_keys(feature: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @inlined
+def read_codes(values: np.ndarray, count: int, codes: np.ndarray) -> None:
+    last = float32(count - 1)
+    for row in range(len(codes)):
+        code = values[row] if values[row] > 0 else float32(0)
+        codes[row] = int32(code if code < last else last)
+
+
+@inlined
 def rank_rows(
     ranking: Ranking, feature: int, inputs: np.ndarray, first_row: int, rows: int, ranks: np.ndarray
 ) -> None:
@@ -54,10 +62,9 @@ def rank_rows(
     values = inputs[ranking.feature_input[feature], first_row:]
     table = ranking.table_ranks[ranking.table_start[feature] : ranking.table_start[feature + 1]]
     if len(table):
-        last = len(table) - 1
+        read_codes(values, len(table), ranks[:rows])
         for row in range(rows):
-            code = values[row] if values[row] > 0 else float32(0)
-            ranks[row] = table[uint64(int(code) if code < last else last)]
+            ranks[row] = table[uint64(ranks[row])]
         return
     thresholds = ranking.thresholds[ranking.threshold_start[feature] : ranking.threshold_start[feature + 1]]
     for row in range(rows):

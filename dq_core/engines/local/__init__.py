@@ -16,8 +16,8 @@ from dq_core.engines.protocol import Compute, Frame, Summary, distinct_names
 from dq_core.engines.ranges import Range
 from dq_core.engines.sql import Select, SqlTable
 
-BATCH_ROWS = 16_384
-BATCH_CELLS = 1_000_000  # keeps the batches of a wide table small
+BATCH_ROWS = 32_768
+BATCH_CELLS = 2_000_000  # keeps the batches of a wide table small
 
 Result = TypeVar("Result")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import duckdb
@@ -172,6 +172,7 @@ def _objects(array: pa.Array) -> list[Any]:
         items = _objects(array.values)
         return [items[start:end] for start, end in pairwise(array.offsets.to_pylist())]
     if pa.types.is_map(array.type):
-        pairs = list(zip(*map(_objects, array.values.flatten()), strict=True))
-        return [dict(pairs[start:end]) for start, end in pairwise(array.offsets.to_pylist())]
+        keys, items = array.values.slice(array.offsets[0].as_py()).flatten()
+        pairs = zip(_objects(keys.dictionary_encode()), _objects(items), strict=True)  # each key made once
+        return [dict(islice(pairs, size)) for size in np.diff(array.offsets).tolist()]
     return array.to_numpy(zero_copy_only=False).tolist()

@@ -17,7 +17,7 @@ from dq_core.rows.state import State, state_of
 
 ROWS_PER_CENTRE = 3
 MOST_CENTRE_VALUES = 8_000  # in many dimensions, more centres cost much and add little
-CENTRES = (32, 512)
+CENTRES = (32, 256)
 MOST_ROWS = 6_000
 FEW_ROWS = 4_000  # with no more, the held-out rows are clustered too, once they have been scored
 ITERATIONS = 5

@@ -6,6 +6,7 @@ categories are expected as often as ones that were seen once: the Good-Turing es
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -74,7 +75,7 @@ class Marginal:
             if len(table):
                 table.take(batch.inputs[field].astype(np.intp), out=odds[field], mode="clip")
         for field in np.flatnonzero(batch.missing.any(axis=1)):
-            odds[field, batch.missing[field]] += self.null_odds[field]
+            odds[field, np.flatnonzero(batch.missing[field])] += self.null_odds[field]
         outside = self.profile.out_of_range(batch)
         any_outside = outside.any(axis=1).tolist()
         for shape in self.shapes:
@@ -88,19 +89,19 @@ class Marginal:
         return Assessment(batch, odds)
 
     def reasons(self, assessment: Assessment, field: int, rows: np.ndarray) -> Iterator[Reason]:
-        if (shape := next((one for one in self.shapes if one.field == field), None)) is None:
+        if (shape := self._shape_of.get(field)) is None:
             return
-        values, places = assessment.batch.values[field, rows], np.arange(len(rows))
+        values = assessment.batch.values[field, rows]
+        is_too_fine, is_new = np.zeros((2, len(rows)), bool)
+        is_too_fine[shape.too_fine(values)] = is_new[shape.new(values)] = True
         finest = f"at most {shape.decimals} decimals" if shape.decimals else "a whole number"
-        yield Reason(
-            Fault.TOO_FINE, np.isin(places, shape.too_fine(values)), lambda _: f"; expected {finest}"
-        )
+        yield Reason(Fault.TOO_FINE, is_too_fine, lambda: f"; expected {finest}")
 
-        def nearest(row: int) -> str:
-            known = shape.few_values[np.argsort(np.abs(shape.few_values - values[row]))[:LISTED_VALUES]]
+        def nearest(value: float) -> str:
+            known = shape.few_values[np.argsort(np.abs(shape.few_values - value))[:LISTED_VALUES]]
             return ", which is new" + self.profile.schema.fields[field].expects_one_of(np.sort(known))
 
-        yield Reason(Fault.NEW, np.isin(places, shape.new(values)), nearest)
+        yield Reason(Fault.NEW, is_new, nearest, (values,))
 
     def state(self) -> State:
         learned = state_of(self, "null_odds shapes code_odds placeholder_odds")
@@ -109,6 +110,10 @@ class Marginal:
     @classmethod
     def from_state(cls, state: State, profile: Profile) -> Self:
         return cls(profile, **state | {"shapes": tuple(NumberShape(**one) for one in state["shapes"])})
+
+    @cached_property
+    def _shape_of(self) -> dict[int, NumberShape]:
+        return {shape.field: shape for shape in self.shapes}
 
     def _range_odds(self, shape: NumberShape, levels: np.ndarray) -> np.ndarray:
         low, high = self.profile.low[shape.field], self.profile.high[shape.field]

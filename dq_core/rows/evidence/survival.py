@@ -37,7 +37,9 @@ class Survival:
         return cls(np.append(values, values[-1] + FAR), np.append(surprises, surprises[-1] + rate * FAR))
 
     def surprise(self, values: np.ndarray) -> np.ndarray:
-        return np.interp(values, self.values, self.surprises)
+        from dq_core.rows.evidence.interpolation import interpolate
+
+        return interpolate(values, self.values, self.surprises)
 
     def value_at(self, share: float) -> float:
         """The value that this share of the sample reaches."""

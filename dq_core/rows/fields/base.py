@@ -1,7 +1,7 @@
 """What every kind of field provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
@@ -71,10 +71,9 @@ class Field(ABC):
     def shown(self, value: float) -> str:
         return wording.number(value)
 
-    def expects_one_of(self, values: np.ndarray) -> str:
-        return "; expected " + wording.listed(
-            [self.shown(value) for value in values.tolist() if value == value], "or"
-        )
+    def expects_one_of(self, values: Iterable[float]) -> str:
+        """Any that are infinite only pad the list."""
+        return "; expected " + wording.listed([self.shown(value) for value in values if value < np.inf], "or")
 
     def unreadable(self, array: pa.Array) -> Iterator[Reason]:
         """The reason for cells that were read as null though they are not."""

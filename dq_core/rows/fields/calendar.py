@@ -63,7 +63,7 @@ PARTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "weekday from 1": lambda seconds: (_days(seconds) + 3) % 7 + 1,
     "weekday from Sunday": lambda seconds: (_days(seconds) + 4) % 7,
     "weekday from Sunday as 1": lambda seconds: (_days(seconds) + 4) % 7 + 1,
-    "hour": lambda seconds: seconds // HOUR % 24,
+    "hour": lambda seconds: seconds // HOUR - 24 * _days(seconds),
     "minute": lambda seconds: seconds // 60 % 60,
 }
 

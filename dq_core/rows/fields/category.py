@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -51,33 +51,33 @@ class Category(Field):
         return cells.read_codes(self.column, digests_of(self.column, array, self.salt), self._label_array)
 
     def reasons(self, seen: Seen) -> Iterator[Reason]:
-        codes, counts = np.nan_to_num(seen.values).astype(int), seen.counts
+        codes, counts = np.fmax(seen.values, 0).astype(int), seen.counts
         usual = likeliest(np.arange(self.codes), counts[None, : self.codes] / max(counts[:-1].sum(), 1))
         yield self.new(seen, np.broadcast_to(usual, (len(codes), usual.shape[1])))
         yield Reason(
             Fault.UNUSUAL,
             np.ones(len(codes), bool),
-            lambda row: (
-                f", as in {wording.percent(counts[codes[row]] / counts.sum())} of training rows, "
-                "but not in rows like this"
-            ),
+            lambda share: f", as in {wording.percent(share)} of training rows, but not in rows like this",
+            (counts[codes] / counts.sum(),),
         )
 
     def new(self, seen: Seen, expected: np.ndarray, given: str = "") -> Reason:
         """The reason for values that training did not see, with the codes ``expected`` in each row."""
-        codes = np.nan_to_num(seen.values).astype(int)
+        codes = np.fmax(seen.values, 0).astype(int)
 
-        def clause(row: int) -> str:
-            new = ", which is new" + " to this segment" * bool(codes[row] < self.codes)
-            if not np.isnan(expected[row, 0]):
-                return new + self.expects_one_of(expected[row]) + given
+        def clause(code: int, *usual: float) -> str:
+            new = ", which is new" + " to this segment" * (code < self.codes)
+            if usual[0] < np.inf:
+                return new + self.expects_one_of(usual) + given
             return f"{new}; training saw {self.codes:,} other values"
 
-        return Reason(Fault.NEW, (codes == self.codes) | (seen.counts[codes] == 0), clause)
+        return Reason(
+            Fault.NEW, (codes == self.codes) | (seen.counts[codes] == 0), clause, (codes, *expected.T)
+        )
 
     def subjects(self, values: np.ndarray, array: pa.Array) -> list[str]:
-        texts = cells.read_text(self.column, array).to_pylist()
-        return [f"{self.column} is {wording.quoted(text or '')}" for text in texts]
+        texts = cells.read_text(self.column, array).to_numpy(zero_copy_only=False).tolist()
+        return list(map(cache(lambda text: f"{self.column} is {wording.quoted(text or '')}"), texts))
 
     def shown(self, value: float) -> str:
         return REDACTED if self.salt else wording.quoted(self.labels[int(value)])
@@ -120,11 +120,11 @@ def digests_of(column: str, array: pa.Array, salt: str | None) -> pa.Array:
 
 
 def likeliest(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """For each row of ``shares``, the few values that together are likelier than not; padded with NaN."""
+    """For each row of ``shares``, the few values that together are likelier than not; padded with inf."""
     if not shares.shape[1]:
-        return np.full((len(shares), 1), np.nan)
+        return np.full((len(shares), 1), np.inf)
     order = np.argsort(-shares, axis=1, kind="stable")[:, :LISTED_VALUES]
     top = np.take_along_axis(shares, order, axis=1)
     return np.where(
-        (top > LEAST_LISTED_SHARE) & (top.sum(axis=1, keepdims=True) > 0.5), values[order], np.nan
+        (top > LEAST_LISTED_SHARE) & (top.sum(axis=1, keepdims=True) > 0.5), values[order], np.inf
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -51,16 +52,18 @@ class Number(Field):
     ) -> Iterator[Reason]:
         """The reasons for values outside each row's range."""
 
-        def clause(row: int) -> str:
-            least, most = float(low[row]), float(high[row])
+        def clause(least: float, most: float) -> str:
             expected = self.shown(least) if least == most else wording.span(least, most)
             return f"; expected {expected}{self.unit}{given}"
 
-        yield Reason(Fault.TOO_HIGH, values > high + _rounding(high, high - low), clause, sources)
-        yield Reason(Fault.TOO_LOW, values < low - _rounding(low, high - low), clause, sources)
+        with np.errstate(invalid="ignore"):  # A limit may be infinite.
+            width = np.where(high > low, high - low, np.inf)
+            above, below = values - high > _rounding(high, width), low - values > _rounding(low, width)
+        yield Reason(Fault.TOO_HIGH, above, clause, (low, high), sources)
+        yield Reason(Fault.TOO_LOW, below, clause, (low, high), sources)
 
     def subjects(self, values: np.ndarray, array: pa.Array) -> list[str]:
-        return [f"{self.column} is {self.shown(value)}" for value in values.tolist()]
+        return list(map(cache(lambda value: f"{self.column} is {self.shown(value)}"), values.tolist()))
 
     def unreadable(self, array: pa.Array) -> Iterator[Reason]:
         if self.from_text:
@@ -81,13 +84,11 @@ class Boolean(Number):
 
 
 def unreadable_as(wanted: str, column: str, array: pa.Array) -> Reason:
-    texts = cells.read_text(column, array).to_pylist()
-    holds = np.array([bool(text) for text in texts], bool)
-    return Reason(Fault.UNREADABLE, holds, lambda row: f"{wording.quoted(texts[row])}; expected {wanted}")
+    texts = cells.read_text(column, array).fill_null("").to_numpy(zero_copy_only=False)
+    return Reason(
+        Fault.UNREADABLE, texts != "", lambda text: f"{wording.quoted(text)}; expected {wanted}", (texts,)
+    )
 
 
 def _rounding(limit: np.ndarray, width: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.nan_to_num(
-            np.minimum(FLOAT32_ERROR * np.abs(limit), np.where(width, width, np.inf)), posinf=0
-        )
+    return np.minimum(FLOAT32_ERROR * np.abs(limit), width)

@@ -68,7 +68,13 @@ class Schema:
         return [one for one in first if isinstance(self.fields[one], kinds) and not self.fields[one].optional]
 
     def where(self, *kinds: type[Field]) -> list[int]:
-        return [index for index, field in enumerate(self.fields) if isinstance(field, kinds)]
+        if kinds not in self._places:  # Every batch asks, and a table may have thousands of fields.
+            self._places[kinds] = [at for at, field in enumerate(self.fields) if isinstance(field, kinds)]
+        return self._places[kinds]
+
+    @cached_property
+    def _places(self) -> dict[tuple[type[Field], ...], list[int]]:
+        return {}
 
     def cycles(self, cycle: str) -> list[int]:
         return [

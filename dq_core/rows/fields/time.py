@@ -42,12 +42,12 @@ class Time(Field):
         return cells.read_times(self.column, array, self.zone, lenient=self.from_text)
 
     def reasons(self, seen: Seen) -> Iterator[Reason]:
-        def clause(row: int) -> str:
-            first, last = np.array([seen.low[row], seen.high[row]]).astype("M8[s]").astype("M8[D]")
+        def clause(*limits: float) -> str:
+            first, last = np.array(limits).astype("M8[s]").astype("M8[D]")
             return f"; training saw {first} to {last}"
 
-        yield Reason(Fault.TOO_HIGH, seen.values > seen.high, clause)
-        yield Reason(Fault.TOO_LOW, seen.values < seen.low, clause)
+        yield Reason(Fault.TOO_HIGH, seen.values > seen.high, clause, (seen.low, seen.high))
+        yield Reason(Fault.TOO_LOW, seen.values < seen.low, clause, (seen.low, seen.high))
         yield always(Fault.UNUSUAL, len(seen.values), UNLIKE_TRAINING, has_values=False)
 
     def subjects(self, values: np.ndarray, array: pa.Array) -> list[str]:
@@ -135,7 +135,8 @@ class Restatement(Field):
 
     def read(self, array: pa.Array, earlier: Earlier) -> np.ndarray:
         values, seconds = cells.read_numbers(self.column, array), earlier[self.timestamp]
-        rows = np.flatnonzero(~np.isnan(seconds + values) & (values != self.constant))
+        constant = np.nan if self.constant is None else self.constant
+        rows = np.flatnonzero(~np.isnan(seconds + values) & (values != constant))
         for part, shift in product(self.parts, self.shifts):
             if len(rows):
                 rows = rows[values[rows] != part_of(part, seconds[rows] + shift * HOUR)]

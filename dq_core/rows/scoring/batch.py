@@ -83,7 +83,7 @@ class ScoredBatch:
         return deviations
 
     def diagnose(self, *, contributions: bool) -> Diagnosis:
-        schema, found = self.schema, []
+        schema, present, found = self.schema, set(self.batch.schema.names), []
         shares = np.zeros((np.count_nonzero(self.flagged), len(schema.columns))) if contributions else None
         for detector, rows, findings in self.parts:
             if not len(flagged := np.flatnonzero(self.flagged[rows])):
@@ -92,10 +92,9 @@ class ScoredBatch:
             if shares is not None and blame.contributions is not None:
                 shares[np.searchsorted(np.flatnonzero(self.flagged), rows[flagged])] = blame.contributions.T
             # A spelling is told as its category, which comes just before it.
-            is_spelling = np.array([isinstance(field, Spelling) for field in schema.fields])
-            for field, alike in groups(blame.fields - is_spelling[blame.fields]):
+            for field, alike in groups(blame.fields - np.isin(blame.fields, schema.where(Spelling))):
                 places, column = rows[flagged[alike]], schema.fields[field].column
-                is_present = column in self.batch.schema.names
+                is_present = column in present
                 array = self.batch[column].take(places) if is_present else pa.nulls(len(places))
                 found.append((places, Reasons(detector, findings, field, flagged[alike], array)))
         return Diagnosis(found, shares)

@@ -1,5 +1,8 @@
 """Saying, for the cell to blame, what it holds and what was expected."""
 
+import operator
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,6 +10,7 @@ from dq_core.columns import wording
 from dq_core.columns.privacy import REDACTED, Privacy
 from dq_core.rows.faults import Fault, Reason
 from dq_core.rows.fields.category import Category
+from dq_core.rows.groups import groups
 from dq_core.rows.scoring.detector import Detector, Findings
 
 
@@ -34,10 +38,8 @@ class Reasons:
             usual = (
                 f"so were {wording.percent(share)} of training rows" if share else "it never was in training"
             )
-            found += [Reason(Fault.NULL, is_null, lambda _: f"; {usual}", has_values=False)]
-            found += [
-                Reason(one.fault, one.holds & is_null, one.clause) for one in self.field.unreadable(array)
-            ]
+            found += [Reason(Fault.NULL, is_null, lambda: f"; {usual}", has_values=False)]
+            found += [replace(one, holds=one.holds & is_null) for one in self.field.unreadable(array)]
         self._reasons = sorted(found, key=lambda reason: reason.fault.precedence)
         self._chosen = np.array([reason.holds for reason in self._reasons]).argmax(axis=0)
 
@@ -48,28 +50,25 @@ class Reasons:
         return {fault: np.flatnonzero((faults == fault)[self._chosen]) for fault in present}
 
     def sentences(self, places: np.ndarray, privacy: Privacy) -> list[str]:
+        sentences = np.empty(len(places), object)
+        for chosen, alike in groups(self._chosen[places]):
+            sentences[alike] = self._sentences(self._reasons[chosen], places[alike], privacy)
+        return sentences.tolist()
+
+    def _sentences(self, reason: Reason, places: np.ndarray, privacy: Privacy) -> list[str]:
         field = self.field
         is_digested = isinstance(field, Category) and field.salt is not None
-        if is_hidden := field.shows_value and (is_digested or privacy.hides(*field.columns)):
+        is_hidden = field.shows_value and (is_digested or privacy.hides(*field.columns))
+        if reason.fault is Fault.NULL:
+            subjects = [f"{field.column} is null"] * len(places)
+        elif is_hidden:
             subjects = [f"{field.column} is {REDACTED}"] * len(places)
+        elif reason.fault is Fault.UNREADABLE:
+            subjects = [f"{field.column} is "] * len(places)
         else:
             subjects = field.subjects(self._values[places], self._array.take(places))
         # What was expected would give away the values that it was worked out from.
-        masked = [
-            (is_hidden and one.has_values)
-            or any(privacy.hides(*self._fields[at].columns) for at in one.sources)
-            for one in self._reasons
-        ]
-        sentences = []
-        for place, chosen, subject in zip(
-            places.tolist(), self._chosen[places].tolist(), subjects, strict=True
-        ):
-            reason = self._reasons[chosen]
-            if reason.fault is Fault.NULL:
-                subject = f"{field.column} is null"
-            elif reason.fault is Fault.UNREADABLE and not is_hidden:
-                subject = f"{field.column} is "
-            sentences.append(
-                f"{subject}: {reason.fault}" if masked[chosen] else subject + reason.clause(place)
-            )
-        return sentences
+        sources = (self._fields[at] for at in reason.sources)
+        if (is_hidden and reason.has_values) or any(privacy.hides(*one.columns) for one in sources):
+            return [f"{subject}: {reason.fault}" for subject in subjects]
+        return list(map(operator.add, subjects, reason.clauses(places)))

@@ -3,17 +3,13 @@
 import numpy as np
 from numba import float32, float64, int64, uint64
 
+from dq_core.rows.evidence.conditional.elementary import arcsinh_of_ratio, exp
+from dq_core.rows.evidence.conditional.numbers import USUAL_KNOTS
 from dq_core.rows.evidence.survival import LARGEST_LOG_ODDS
 from dq_core.rows.fields.profile import LARGEST_INPUT
-from dq_core.trees.compiler import inlined, kernel, reads, writes
+from dq_core.trees.compiler import kernel, reads, writes
 
 VECTOR, MATRIX, INDEXES = reads(float64), reads(float64, 2), reads(int64)
-
-
-@inlined
-def _arcsinh_of_size(value: float) -> float:
-    size = min(abs(value), 1e18)
-    return np.log(size + np.sqrt(size * size + 1))
 
 
 @kernel(MATRIX, INDEXES, INDEXES, MATRIX, writes(float64, 2))
@@ -28,7 +24,7 @@ def scale_terms(
             scaled[row] = source[row] if source[row] == source[row] else usual
         if knee:
             for row in range(len(source)):
-                scaled[row] = np.copysign(_arcsinh_of_size(scaled[row] / knee), scaled[row])
+                scaled[row] = np.copysign(arcsinh_of_ratio(abs(scaled[row]) * (1 / knee), 1.0), scaled[row])
         for row in range(len(source)):
             scaled[row] = min(max((scaled[row] - centre) * (1 / spread), -LARGEST_INPUT), LARGEST_INPUT)
 
@@ -73,9 +69,11 @@ def number_odds(
     ``knots`` holds the survival functions below and above: for each knot its value, surprise and slope.
     """
     for row in range(len(errors)):
-        odds[row] = _arcsinh_of_size(errors[row] / usual_errors[row])
+        odds[row] = arcsinh_of_ratio(abs(errors[row]), usual_errors[row])
     for row in range(len(errors)):
         size, side, knot = odds[row], uint64(errors[row] > 0), uint64(0)
+        for next_knot in range(1, USUAL_KNOTS):  # without a branch, which would be mispredicted
+            knot += uint64(size > knots[side, next_knot, 0])
         while size > knots[side, knot + uint64(1), 0]:
             knot += uint64(1)
         surprise = knots[side, knot, 1] + knots[side, knot, 2] * (size - knots[side, knot, 0])
@@ -85,7 +83,7 @@ def number_odds(
         total[row] += tightness * surprise
     for row in range(len(errors)):
         # A faulty value is seldom close to the right one, so a small error counts for less.
-        odds[row] = weight * np.exp(temper * odds[row]) * min(abs(errors[row]), 1.0)
+        odds[row] = weight * exp(temper * odds[row]) * min(abs(errors[row]), 1.0)
 
 
 @kernel(reads(float32, 3), MATRIX, INDEXES, writes(float64))

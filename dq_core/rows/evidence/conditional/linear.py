@@ -125,7 +125,7 @@ class Lines:
     ) -> np.ndarray:
         """The batch's inputs, and below them each line's prediction and residual; only the ``wanted`` rows.
 
-        A residual shows trees what no single column does: that a diamond is dear for its size.
+        Only the trees of models in format 1 split on residuals.
         """
         first = len(batch.inputs)
         if not len(wanted := wanted[wanted >= first]):

@@ -11,6 +11,7 @@ from dq_core.rows.evidence.survival import Survival
 from dq_core.rows.state import State, state_of
 
 SHOWN_MISS = 0.02  # the range in a reason leaves out this share of good values
+USUAL_KNOTS = 7  # few errors lie past so many, so the kernel always reads them
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class NumberModel:
     def knots(self) -> np.ndarray:
         """Both survival functions, as ``kernels.number_odds`` reads them."""
         sides = self.below, self.above
-        table = np.full((2, max(len(side.values) for side in sides) + 2, 3), np.inf)
+        table = np.full((2, max(USUAL_KNOTS, *(len(side.values) + 2 for side in sides)), 3), np.inf)
         for rows, side in zip(table, sides, strict=True):
             values, surprises = np.append(0, side.values), np.append(side.surprises[0], side.surprises)
             slopes = np.append(np.diff(surprises) / np.maximum(np.diff(values), 1e-300), 0)

@@ -38,9 +38,9 @@ class Subject:
 
     def presence(self, model: ClassModel, chances: np.ndarray) -> Iterator[Reason]:
         given, is_null = self._given(model), np.isnan(self.seen.values)
-        yield Reason(Fault.NULL, is_null, lambda _: f"; expected a value{given}", has_values=False)
+        yield Reason(Fault.NULL, is_null, lambda: f"; expected a value{given}", has_values=False)
         is_odd = ~is_null & (chances[:, 0] < SELDOM_PRESENT)
-        yield Reason(Fault.NOT_NULL, is_odd, lambda _: f"; expected null{given}", has_values=False)
+        yield Reason(Fault.NOT_NULL, is_odd, lambda: f"; expected null{given}", has_values=False)
 
     def unlikely(self, model: ClassModel, chances: np.ndarray) -> Iterator[Reason]:
         field, given = self.profile.schema.fields[self.index], self._given(model)
@@ -51,9 +51,13 @@ class Subject:
         expected = likeliest(model.values, chances[:, :-1] if isinstance(field, Category) else chances)
         if isinstance(field, Category):
             yield replace(field.new(self.seen, expected, given), sources=model.given)
-        is_other = ~np.isnan(expected[:, 0]) & (expected != self.seen.values[:, None]).all(axis=1)
+        is_other = np.isfinite(expected[:, 0]) & (expected != self.seen.values[:, None]).all(axis=1)
         yield Reason(
-            Fault.UNEXPECTED, is_other, lambda row: field.expects_one_of(expected[row]) + given, model.given
+            Fault.UNEXPECTED,
+            is_other,
+            lambda *usual: field.expects_one_of(usual) + given,
+            tuple(expected.T),
+            model.given,
         )
 
     def _given(self, model: ClassModel | NumberModel) -> str:

@@ -53,7 +53,7 @@ class ClassFitter:
         known, tested = classes[:split], classes[split:]
         if len(tested) < LEAST_TESTED or not split or np.ptp(known) == 0:
             return None
-        sources = predictors.related(target, known, rows, derived=True)
+        sources = predictors.related(target, known, rows)
         if isinstance(
             profile.schema.fields[target], Cycle
         ):  # A running total tells the time only in training.

@@ -13,14 +13,13 @@ from dq_core.rows.evidence.conditional.fitting.predictors import Predictors
 from dq_core.rows.evidence.conditional.linear import Lines, Terms
 from dq_core.rows.evidence.conditional.numbers import NumberModel
 from dq_core.rows.evidence.protocol import TrainingRows
+from dq_core.rows.evidence.shapes import FEW_WHOLE_NUMBERS
 from dq_core.rows.fields.category import Category
 from dq_core.trees import TreeBank
 
 FEW_CLASSES = 5  # a number with no more values is only a class
-CODE_SPACING = 3  # whole numbers that are few and so far apart, such as 200, 404 and 500, are codes
 MOST_CLASSES = 128  # rarer categories share the last one
 LEAST_NULLS = 20
-MOST_RESIDUAL = 0.7  # in spreads; a looser line's residual says no more than its column does
 MOST_TESTED_ROWS = 10_000
 
 
@@ -51,16 +50,9 @@ def fit_models(training: TrainingRows) -> Models:
     lines = [fit_line(shape.field, usable[shape.field][:fitted]) for shape in shapes]
     together, first = Lines(terms, lines), len(batch.inputs)
     matrix, predicted = together.predict(batch)
-    inputs = together.tree_inputs(batch, matrix, predicted, first + np.arange(2 * len(lines)))
+    inputs = together.tree_inputs(batch, matrix, predicted, first + 2 * np.arange(len(lines)))
 
-    targets = list(_class_targets(training))
-    residuals = {
-        first + 2 * place + 1: terms.fields[[line.target, *line.terms]].tolist()
-        for place, line in enumerate(lines if targets else [])
-        if not terms.daily_change(line)
-        and inputs[first + 2 * place + 1, :fitted].std(dtype=float) < MOST_RESIDUAL
-    }
-    predictors = Predictors(profile, inputs, fitted, residuals)
+    predictors = Predictors(profile, inputs, fitted)
     fit_number = NumberFitter(terms, matrix, predictors).fit
     numbers = tuple(
         fit_number(shape, line, predicted[place], first + 2 * place, usable[shape.field])
@@ -69,7 +61,7 @@ def fit_models(training: TrainingRows) -> Models:
     fit_class = ClassFitter(predictors, np.random.default_rng(training.settings.seed)).fit
     found = (
         fit_class(field, source, values, ~batch.missing[field] | (source != field))
-        for field, source, values in targets
+        for field, source, values in _class_targets(training)
     )
     pairs = list(filter(None, found))
     return Models(
@@ -84,10 +76,7 @@ def _class_targets(training: TrainingRows) -> Iterator[tuple[int, int, np.ndarra
     """Each field that has classes, the input that holds them, and their values."""
     profile = training.profile
     for shape in training.shapes:
-        few = shape.few_values
-        if len(few) > 1 and (
-            len(few) <= FEW_CLASSES or (shape.decimals == 0 and np.ptp(few) > CODE_SPACING * len(few))
-        ):
+        if 1 < len(few := shape.few_values) <= (FEW_WHOLE_NUMBERS if shape.decimals == 0 else FEW_CLASSES):
             yield shape.field, shape.field, few
     for index in profile.coded:
         field = profile.schema.fields[index]

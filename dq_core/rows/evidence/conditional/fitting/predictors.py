@@ -43,52 +43,43 @@ class Binned:
 
 
 class Predictors:
-    """``inputs`` has the fitted rows first and then the held-out ones. Fitted trees gather in ``ensembles``.
+    """``inputs`` has the fitted rows first and then the held-out ones. Trees gather in ``ensembles``."""
 
-    ``derived`` gives, for each input past the profile's that any target may use, the fields behind it.
-    """
-
-    def __init__(
-        self, profile: Profile, inputs: np.ndarray, fitted: int, derived: dict[int, list[int]]
-    ) -> None:
+    def __init__(self, profile: Profile, inputs: np.ndarray, fitted: int) -> None:
         self.profile, self.inputs, self.fitted = profile, inputs, fitted
         self.ensembles: list[Ensemble] = []
         self.coded = frozenset(profile.coded)
         own = [*profile.measures, *profile.coded, *map(profile.flag_of, profile.nullable)]
-        self._fields = {source: [int(profile.field_of_input[source])] for source in own} | derived
-        self._sources = [source for source in self._fields if np.ptp(inputs[source, :fitted]) > 0]
+        self._sources = [source for source in own if np.ptp(inputs[source, :fitted]) > 0]
         tested = min(fitted, int(np.clip(TESTED_CELLS // max(len(own), 1), *TESTED_ROWS)))
         self._coarse = np.zeros((len(self._sources), tested), np.uint8)
         for row, source in zip(self._coarse, self._sources, strict=True):
             values = inputs[source, :tested]
             row[:] = np.minimum(values, growing.BINS - 1) if source in self.coded else coarse_bins(values)
         self._sizes = self._coarse.max(axis=1, initial=0).astype(np.int64) + 1
-        self._own = sum(source not in derived for source in self._sources)
         self._binned_input = cache(lambda source: _bins_and_edges(inputs[source], fitted))
 
     @property
     def tested_rows(self) -> int:
         return self._coarse.shape[1]
 
-    def related(
-        self, target: int, classes: np.ndarray, rows: np.ndarray, *, derived: bool = False
-    ) -> list[int]:
+    def related(self, target: int, classes: np.ndarray, rows: np.ndarray) -> list[int]:
         """Inputs of other columns, best first; none if none stands out from chance.
 
         ``classes`` belong to the first of the ascending ``rows``.
         """
         rows = rows[: np.searchsorted(rows, self.tested_rows)]
-        classes, count = classes[: len(rows)], len(self._sources) if derived else self._own
+        classes = classes[: len(rows)]
         width = int(classes.max(initial=0)) + 1
-        spread, strength = np.full(self.tested_rows, width, np.uint8), np.zeros(count)
+        spread, strength = np.full(self.tested_rows, width, np.uint8), np.zeros(len(self._sources))
         spread[rows] = classes
         table = np.empty((growing.BINS + 1) * (width + 1), np.int32)
-        growing.chi_squared(self._coarse[:count], self._sizes, spread, width, table, strength)
+        growing.chi_squared(self._coarse, self._sizes, spread, width, table, strength)
         columns, found = self.profile.schema.column_of_field, list[int]()
         for place in np.argsort(-strength, kind="stable").tolist():
             if len(found) == MOST_PREDICTORS or (not found and strength[place] <= LEAST_ASSOCIATION):
                 break
-            if columns[target] not in columns[self._fields[self._sources[place]]]:
+            if columns[target] != columns[self.profile.field_of_input[self._sources[place]]]:
                 found.append(self._sources[place])
         return found
 
@@ -107,10 +98,11 @@ class Predictors:
         return Binned(features, bins, sizes, edges)
 
     def by_field(self, features: Sequence[Feature], gains: np.ndarray) -> np.ndarray:
-        """A line's residual counts for its target, and its prediction for nothing."""
+        """A line's prediction counts for none."""
         totals = np.zeros(len(self.profile.schema.fields))
         for feature, gain in zip(features, gains.tolist(), strict=True):
-            totals[self._fields.get(feature.input, [])[:1]] += gain
+            if feature.input < len(self.profile.field_of_input):
+                totals[self.profile.field_of_input[feature.input]] += gain
         return totals
 
 
