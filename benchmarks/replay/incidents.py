@@ -8,12 +8,15 @@ import pandas as pd
 
 Damaged = tuple[pd.DataFrame, set[str]] | None  # None where the incident does not apply
 
-INCIDENTS: dict[str, Callable[["Batch"], Damaged]] = {}
+Incident = Callable[["Batch"], Damaged]
 
 
-def incident(damage: Callable[["Batch"], Damaged]) -> Callable[["Batch"], Damaged]:
-    INCIDENTS[damage.__name__.replace("_", " ")] = damage
-    return damage
+def registering(family: dict[str, Incident]) -> Callable[[Incident], Incident]:
+    return lambda damage: family.setdefault(damage.__name__.replace("_", " "), damage)
+
+
+INCIDENTS: dict[str, Incident] = {}
+incident = registering(INCIDENTS)
 
 
 class Batch:
@@ -49,11 +52,11 @@ class Batch:
         return self.rows.assign(**{name: new}), {name}
 
 
-def _is_category(past: pd.Series) -> bool:
+def is_category(past: pd.Series) -> bool:
     return 1 < past.nunique() <= 12
 
 
-def _is_positive(past: pd.Series) -> bool:
+def is_positive(past: pd.Series) -> bool:
     return past.min() >= 0 and past.median() > 0
 
 
@@ -115,22 +118,22 @@ def high_sentinel(batch: Batch) -> Damaged:
 
 @incident
 def sign_flipped(batch: Batch) -> Damaged:
-    return batch.alter(batch.choose(batch.numbers, _is_positive), lambda old: -old, 0.1)
+    return batch.alter(batch.choose(batch.numbers, is_positive), lambda old: -old, 0.1)
 
 
 @incident
 def thousands_for_units(batch: Batch) -> Damaged:
-    return batch.alter(batch.choose(batch.numbers, _is_positive), lambda old: old / 1000)
+    return batch.alter(batch.choose(batch.numbers, is_positive), lambda old: old / 1000)
 
 
 @incident
 def one_source_in_another_currency(batch: Batch) -> Damaged:
-    return batch.alter(batch.choose(batch.numbers, _is_positive), lambda old: old * 150, 0.2)
+    return batch.alter(batch.choose(batch.numbers, is_positive), lambda old: old * 150, 0.2)
 
 
 @incident
 def amounts_tripled(batch: Batch) -> Damaged:
-    return batch.alter(batch.choose(batch.numbers, _is_positive), lambda old: old * 3)
+    return batch.alter(batch.choose(batch.numbers, is_positive), lambda old: old * 3)
 
 
 @incident
@@ -226,14 +229,14 @@ def crawler_slips_here_and_there(batch: Batch) -> Damaged:
 @incident
 def category_renamed(batch: Batch) -> Damaged:
     return batch.alter(
-        batch.choose(batch.texts, _is_category), lambda old: old.replace(old.mode()[0], old.mode()[0][::-1])
+        batch.choose(batch.texts, is_category), lambda old: old.replace(old.mode()[0], old.mode()[0][::-1])
     )
 
 
 @incident
 def categories_exchanged(batch: Batch) -> Damaged:
     name = batch.choose(
-        batch.texts, lambda past: _is_category(past) and past.value_counts(normalize=True).iloc[0] > 0.75
+        batch.texts, lambda past: is_category(past) and past.value_counts(normalize=True).iloc[0] > 0.75
     )
     if name is None:
         return None

@@ -66,3 +66,12 @@ def test_failures_that_nobody_accepted_teach_nothing():
     monitor = monitor_in(None)
     monitor.train_on(orders("training", rows=3_000))
     assert not any(monitor.check(with_invoice(day, 40), time=day).passed for day in DAYS[:9])
+
+
+def test_a_large_batch_passes_on_a_sample_and_fails_on_all_its_rows(monitor):
+    rows = orders("large", rows=60_000)
+    numbers = judged(monitor, rows).numbers
+    assert (numbers["rows"], numbers["scored_rows"]) == (60_000, 10_000)
+    outcome = judged(monitor, rows.assign(total=rows["total"] * np.where(rows.index >= 59_400, 100, 1)))
+    assert outcome.columns == ("total",) and "scored_rows" not in outcome.numbers
+    assert all(int(row.key["row"]) > 59_400 for row in outcome.details[0].worst_rows)

@@ -16,7 +16,9 @@ MOST_FREEDOM = 14  # real series have heavier tails than a normal one, however l
 LEAST_FREEDOM = 5
 MARGIN = 0.5  # beyond the furthest earlier value, as a share of its distance
 RETURN = 1.25
-FEW_ROWS = 2.2  # more than so many must be unusual
+FEW_ROWS = 1.5, 0.05, 2.2  # more rows must be unusual than this share of a batch, kept between these two
+# However a share has jumped about, it is unusual so far beyond all its values: in points, and in their range.
+FURTHEST = 0.12, 0.75
 CLEARLY_BETTER = 0.6  # the errors of a trend or a season, over those of the median
 
 
@@ -107,7 +109,8 @@ def share_band(past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, budget:
     )
     z, deviation = budget.deviations, np.sqrt(rate * (1 - rate) * (1 / size + 1 / total))
     # What never happened in n earlier rows needs the more rows today, the fewer those were.
-    unheard_of = np.maximum(z**2 / (2 * np.log1p(total / size)), FEW_ROWS) / size
+    few = np.clip(FEW_ROWS[1] * size, FEW_ROWS[0], FEW_ROWS[2])
+    unheard_of = np.maximum(z**2 / (2 * np.log1p(total / size)), few) / size
     highest = rate + z * deviation + unheard_of * (1 - 2 * rate).clip(0)
     lowest = rate - z * deviation + np.minimum(z**2 / 6 * (1 - 2 * rate) / size, z * deviation / 3)
 
@@ -122,6 +125,16 @@ def share_band(past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, budget:
     return Band(
         *(np.where(is_flipped, 1 - a, b) for a, b in ((expected, expected), (upper, lower), (lower, upper)))
     )
+
+
+def within_reach(band: Band, past: np.ndarray, sizes: np.ndarray, budget: Budget) -> Band:
+    """A share that has jumped from 0.1% to 2% gets a band without end, though 40% is plainly a fault."""
+    least, most = np.fmin(np.fmin.reduce(past), band.expected), np.fmax(np.fmax.reduce(past), band.expected)
+    room = np.maximum(FURTHEST[0], FURTHEST[1] * (most - least)) * budget.looseness / budget.sensitivity
+    room *= np.sqrt(WINDOW / 2 / np.count_nonzero(past == past, axis=0)).clip(1)
+    room *= np.sqrt(quantile(sizes) / sizes[-1]).clip(1)
+    room = np.hypot(room, budget.deviations / 2 / np.sqrt(sizes[-1]))  # the most that sampling can add
+    return Band(band.expected, np.maximum(band.lower, least - room), np.minimum(band.upper, most + room))
 
 
 class _Forecast(NamedTuple):

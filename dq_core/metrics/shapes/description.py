@@ -14,7 +14,17 @@ from dq_core.metrics.plans import as_text
 from dq_core.metrics.redaction import coarse
 from dq_core.metrics.shapes import values as reading
 from dq_core.metrics.shapes.links import LINKED_COLUMNS, LINKED_ROWS, strongest_links
-from dq_core.metrics.shapes.record import AT, KEPT, QUANTILES, ROWS, Facet, Holds, Measure, blank
+from dq_core.metrics.shapes.record import (
+    AT,
+    KEPT,
+    PRIVATE_BITS,
+    QUANTILES,
+    ROWS,
+    Facet,
+    Holds,
+    Measure,
+    blank,
+)
 from dq_core.metrics.shapes.tallies import Tally, commonest
 from dq_core.metrics.shapes.values import Values, scrambled
 
@@ -24,8 +34,7 @@ LEAST_NAMED = 0.02, 5  # the share and the rows of a category whose label is sto
 LEAST_TO_REPEAT = 8  # distinct rows, below which two batches may be equal by chance
 _QUANTILES = slice(AT[QUANTILES[0]], AT[QUANTILES[-1]] + 1)
 _NEW_EACH_TIME = (Role.SURROGATE_KEY, Role.CLOCK, Role.CALENDAR_PART)
-# Of a private value's digest. Thousands of numbers as long as a passport's then share each.
-_PRIVATE_BITS, _ROW_BITS = 0xFFFF, 0xFFFFFF
+_ROW_BITS = 0xFFFFFF
 _HIGH = np.uint64(32)
 
 
@@ -115,7 +124,7 @@ class Description:
         if role in (Role.CLOCK, Role.CALENDAR_PART):
             records["keys"][:, Facet.VALUE] = records["counts"][:, Facet.VALUE] = 0
         elif role in PRIVATE_ROLES:
-            records["keys"][:, Facet.VALUE] &= _PRIVATE_BITS
+            records["keys"][:, Facet.VALUE] &= PRIVATE_BITS
         if is_named:
             common = np.unique(tally.codes[tally.counts >= _least_named(tally.totals[tally.batch])])
             found = values.distinct.take(common).to_pylist()

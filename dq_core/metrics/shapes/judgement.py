@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_core.metrics.shapes import materiality
-from dq_core.metrics.shapes.bands import WARM_UP, Band, Budget, level_band, quantile, share_band
+from dq_core.metrics.shapes.bands import WARM_UP, Band, Budget, level_band, quantile, share_band, within_reach
 from dq_core.metrics.shapes.links import LINKED_ROWS
-from dq_core.metrics.shapes.record import LEVELS, Measure
+from dq_core.metrics.shapes.record import LEVELS, Facet, Measure
 from dq_core.metrics.shapes.series import TALLIED, Series, series_of
 
 DEFECTS = ("missing", "negative", "infinite", "blank", "padded", "garbled", "placeholder", "markup")
@@ -122,6 +122,9 @@ def _shares(
     series: Series, records: np.ndarray, usable: np.ndarray, setting: Setting, budget: Budget
 ) -> Band:
     band = share_band(series.values[:-1], series.sizes, setting.seasons, budget)
+    # One large group of related rows can fill a batch with its value, but not with defects.
+    held = within_reach(band, series.values[:-1], series.sizes, budget)
+    band = Band(*np.where(series.named(*DEFECTS, "zero") | (series.facet == Facet.FORM), held, band))
     return _widened(band, materiality.of_shares(series, band.expected, records), setting)
 
 

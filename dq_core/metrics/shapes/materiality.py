@@ -13,10 +13,13 @@ from dq_core.metrics.shapes.series import Series
 
 DEFECT_POINTS = 0.04
 MIX_POINTS = 0.1
+LEAST_MIX_POINTS = 0.025  # of a small share that has not always been the same
 MIX_DISTANCE = 0.2  # the share of rows that must have changed their value
 CLUSTER_POINTS = 0.15  # what one group of related rows may bring to a column whose values are open
+CLUSTER_GROWTH = 8  # over the largest such group so far
 DAY_PART_POINTS = 0.15  # more than summer time moves
 KEEPS_TO = 0.2  # a column with more of its rows repeated, or outside the window, has no such rule
+PERIODS = 0.3, 0.75  # by which the newest time must move, and the others
 STRONG_LINK = 0.35
 LEAST_ROWS = 5  # behind a level
 
@@ -29,6 +32,9 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     is_odd = series.named("new", "largest new", "largest rare")
     is_mix = is_odd | series.named("usual", "commonest", "copies", "repeats")
     fall = np.minimum(np.where(is_mix, MIX_POINTS, DEFECT_POINTS), 0.9 * np.minimum(expected, 1 - expected))
+    fall = np.maximum(
+        fall, LEAST_MIX_POINTS * (is_mix & ~is_rows & (np.fmax.reduce(past) > np.fmin.reduce(past)))
+    )
 
     def by_column(name: str, numbers: np.ndarray) -> np.ndarray:
         chosen, found = series.named(name) & (facet == Facet.VALUE), np.zeros(len(today))
@@ -41,11 +47,17 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
         np.fmax(fall, 1.5 * by_column("largest new", quantile(past, 0.8))),
         fall,
     )
+    highest = np.fmax.reduce(past)
+    largest = np.fmax(by_column("largest rare", highest), by_column("largest new", highest))
+    # A group of rows with one amount, of a size seen before, is as round as that amount happens to be.
+    group = np.fmin(today["values"][series.place, AT["commonest"]], 2 * largest)
+    fall += np.where(series.named("usual") & (facet == Facet.FORM) & (measure == Measure.AMOUNT), group, 0)
     rise = fall.copy()
     is_open = (by_column("new", np.fmax.reduce(past)) > 0) | (measure == Measure.AMOUNT)
     is_open |= today["counts"][series.place, Facet.VALUE, -1] > 0  # a value may only be new to the commonest
     is_free = (facet == Facet.VALUE) | ((facet != Facet.FORM) & ~_is_uniform(series, expected))
-    rise = np.where(is_odd & is_open & is_free & ~is_rows, np.maximum(rise, CLUSTER_POINTS), rise)
+    cluster = np.clip(CLUSTER_GROWTH * np.fmax(highest, largest), DEFECT_POINTS, CLUSTER_POINTS)
+    rise = np.where(is_odd & is_open & is_free & ~is_rows, np.maximum(rise, cluster), rise)
     rise = np.where(series.named("usual") & (expected < 0.5), np.maximum(rise, CLUSTER_POINTS), rise)
     is_day_part = (today["holds"][series.place] == Holds.TIMES) & (facet == Facet.PATTERN)
     fall[is_day_part] = rise[is_day_part] = DAY_PART_POINTS
@@ -94,14 +106,16 @@ def of_levels(
 ) -> Changes:
     measure, size = records["measure"][-1, series.place], np.abs(expected)
     deviation, step, typical = extent.deviation, extent.step, extent.typical
-    is_centre = series.named("middle", "mean")
+    is_centre, is_age = series.named("middle", "mean"), series.named("age")
     change = np.maximum(
         np.minimum(0.25 * deviation, 0.05 * np.maximum(size, deviation)), 0.01 * size * (deviation == 0)
     )
     change = np.where(is_centre, np.maximum(change, 0.75 * step), np.maximum(deviation, 2.01 * step))
     change = np.where(measure == Measure.LENGTH, np.maximum(change, size / 4), change)
     change = np.where(measure == Measure.DIGITS, 1.01, change)  # a counter gains a digit now and then
-    change = np.where(measure == Measure.OFFSET, np.fmax(change, 0.75 * spacing), change)
+    change = np.where(
+        measure == Measure.OFFSET, np.fmax(change, spacing * np.where(is_age, *PERIODS)), change
+    )
     change = np.maximum(
         change, size * np.where(records["is_coarse"].any(axis=0)[series.place], 2.5 * STEP, 1e-6)
     )
@@ -122,8 +136,10 @@ def of_levels(
             np.fmax(fall, expected - below)[chosen],
             np.fmax(rise, above - expected)[chosen],
         )
+    is_short = (measure == Measure.DIGITS) & series.named("bottom", "low")  # any key may be an early one
+    fall[is_short] = np.fmax(fall, expected - extent.least + 1.01)[is_short]
     is_length = (measure == Measure.LENGTH) & ~is_centre
-    fall[is_length | series.named("age")] = np.inf
+    fall[is_length | is_age] = np.inf
     rise[is_length] = np.maximum(rise, 2 * extent.most)[is_length]
     is_flat = (size == 0) & (width == 0) & (measure == Measure.AMOUNT)  # the share of zeros tells
 
@@ -136,6 +152,6 @@ def of_levels(
     fall[is_mix], rise[is_mix] = np.inf, MIX_DISTANCE
     is_mute = (is_flat & series.named(*QUANTILES, "mean")) | (
         series.sizes[-1] < LEAST_ROWS
-    ) & ~is_centre & ~series.named("age")
+    ) & ~is_centre & ~is_age
     fall[is_mute] = rise[is_mute] = np.inf
     return fall, rise

@@ -35,6 +35,7 @@ STATISTICS = (*SHARES, *LEVELS)
 AT = {name: place for place, name in enumerate(STATISTICS)}
 
 KEPT = 32  # keys of a tally
+PRIVATE_BITS = 0xFFFF  # of a private value's digest. Thousands of numbers as long as a passport's share each
 ROLES = (
     Role.EMPTY,
     Role.OTHER,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from dq_core.metrics.shapes.record import AT, KEPT, LEVELS, SHARES, Facet, Holds
+from dq_core.metrics.shapes.record import AT, KEPT, LEVELS, PRIVATE_BITS, SHARES, Facet, Holds
 
 USUAL = 0.6, 0.02  # a usual key is in this share of batches, and has this share of their rows
 ALIKE_IN_SIZE = 3  # the factor between two samples whose share of copies can be compared
@@ -89,7 +89,7 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
     entries = np.flatnonzero(counts)
     batch, tally = np.divmod(entries // KEPT, tallies)
     count = counts.ravel()[entries].astype(float)
-    names, key = np.unique(tally << 32 | records["keys"].ravel()[entries], return_inverse=True)
+    names, key = np.unique(tally << 32 | _comparable_keys(records).ravel()[entries], return_inverse=True)
     owner = names >> 32
 
     known = counts[..., 0] > 0
@@ -133,6 +133,14 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
         beyond_one = (largest[:, live] - 1).clip(0)
         found += _series(name, beyond_one, sampled[:, live], valid, live, which[-tallies:][live])
     return found
+
+
+def _comparable_keys(records: np.ndarray) -> np.ndarray:
+    """A column may be taken for private in some batches only. Its digests are then cut short in all."""
+    keys = records["keys"].copy()
+    largest = keys[:, :, Facet.VALUE].max(axis=2)
+    keys[:, ((largest > 0) & (largest <= PRIVATE_BITS)).any(axis=0), Facet.VALUE] &= PRIVATE_BITS
+    return keys
 
 
 def _series(

@@ -1,6 +1,6 @@
 """The badges that use the row model: anomalous rows, and drift."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from dq_core.errors import DataError
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # A model that has seen fewer groups cannot tell what groups have in common.
 _FEWEST_GROUPS = 3
 _MOST_CAUSES = 20
+_SCORED_WHOLE, _FIRST_SAMPLE = 50_000, 10_000  # rows. Half a percent of the sample is 50, give or take 7
 _NEW_ROWS = f"{ROW_CHECK} of new rows"
 
 
@@ -33,31 +34,30 @@ class RowBadge:
         if isinstance(in_use, str):
             return Outcome(self.name, "not_judged", in_use)
         try:
-            verdict, note = _against_history(subject, _check(subject, in_use, frame), ROW_CHECK), ""
+            (verdict, drift), note = _judged(subject, in_use, frame, ROW_CHECK), ""
+            subject.shared["drift"], subject.noted["drifted"] = drift, bool(drift.drifted)
             training = subject.session.state.training_of(in_use.version.version)
             if not verdict.passed and training and _predates(subject, training):
                 note = (
                     " This partition is older than all that the model learned from, and may differ for that."
                 )
             if new_rows is not None:
-                of_new = _against_history(
-                    subject, in_use.model.check(new_rows, **_options(subject)), _NEW_ROWS
-                )
+                of_new, _ = _judged(subject, in_use, new_rows, _NEW_ROWS)
                 if verdict.passed or not of_new.passed:
-                    verdict, note = (
-                        of_new,
-                        f" The table has grown to {verdict.rows:,} rows; these are its new ones.",
-                    )
-            drift = _drift(subject, in_use)
+                    rows = verdict.sampled_from or verdict.rows
+                    verdict, note = of_new, f" The table has grown to {rows:,} rows; these are its new ones."
         except DataError as error:
             return _unreadable(self.name, subject, in_use, error)
         causes = () if verdict.passed else _causes(verdict)
+        rows = verdict.sampled_from or verdict.rows
         numbers = _numbers(in_use, drift) | {
-            "rows": verdict.rows,
-            "flagged_rows": verdict.flagged,
+            "rows": rows,
+            "flagged_rows": round(verdict.flagged_share * rows),
             "flagged_share": verdict.flagged_share,
             "allowed_share": verdict.allowed_share,
         }
+        if verdict.sampled_from:
+            numbers["scored_rows"] = verdict.rows
         shows_drift = drift.drifted and not subject.session.options.drift_check
         if shows_drift and verdict.passed:
             note += f" Drift, which fails nothing: {', '.join(drift.drifted_columns[:5])}."
@@ -122,34 +122,52 @@ def _rows_to_judge(subject: Subject) -> tuple[Any, Any]:
     return subject.shared["rows"]
 
 
-def _options(subject: Subject) -> dict[str, Any]:
-    options = subject.session.options
-    return {
-        "threshold": options.threshold,
-        "tolerated_share": options.tolerated_share,
-        "key_columns": options.key_columns,
-        "redact": subject.redact,
-        "ignore": options.exclude_columns or (),
-    }
-
-
-def _check(subject: Subject, in_use: ModelInUse, frame: Any) -> "BatchVerdict":
-    """The same pass finds the drift."""
-    verdict, subject.shared["drift"] = in_use.model.check_and_drift(
-        frame, drift_threshold=subject.session.options.drift_threshold, **_options(subject)
-    )
-    return verdict
-
-
-def _against_history(subject: Subject, verdict: "BatchVerdict", name: str) -> "BatchVerdict":
-    """``name`` is that of the notes. A share that the user tolerates is a fixed rule, and needs none."""
+def _judged(
+    subject: Subject, in_use: ModelInUse, frame: Any, name: str
+) -> "tuple[BatchVerdict, DriftReport]":
+    """``name`` is that of the notes. A large batch is scored whole only if a sample leaves a doubt."""
+    from dq_core.engines import wrap
     from dq_core.monitor.checks import flagged
 
-    options = subject.session.options
-    subject.note(name, flagged.Flagged.of(verdict))
-    if options.tolerated_share is not None:
-        return verdict
-    return flagged.against_history(verdict, flagged.history(subject.earlier, name), options.sensitivity)
+    options, table = subject.session.options, wrap(frame)
+
+    def scored(rows: Any) -> "tuple[BatchVerdict, DriftReport]":
+        verdict, drift = in_use.model.check_and_drift(
+            rows,
+            options.threshold,
+            drift_threshold=options.drift_threshold,
+            tolerated_share=options.tolerated_share,
+            key_columns=options.key_columns,
+            redact=subject.redact,
+            ignore=options.exclude_columns or (),
+        )
+        subject.note(name, flagged.Flagged.of(verdict))
+        if options.tolerated_share is None:  # else the rule is the user's
+            verdict = flagged.against_history(
+                verdict, flagged.history(subject.earlier, name), options.sensitivity
+            )
+        return verdict, drift
+
+    total = subject.rows if frame is subject.frame else table.count()
+    if total > _SCORED_WHOLE and table.sample_limit is None and options.tolerated_share is None:
+        verdict, drift = scored(table.sample(table.columns, _FIRST_SAMPLE, 0))
+        if _is_beyond_doubt(verdict) and not drift.drifted:
+            summary = f"In a random sample of {total:,} rows, {verdict.summary}"
+            # Rows are named by their place, which is not the same in a sample.
+            causes = tuple(replace(each, examples=()) for each in verdict.all_causes)
+            shown: Any = {"causes": causes, "all_causes": causes, "worst_rows": ()}
+            return replace(verdict, summary=summary, sampled_from=total, **shown), replace(
+                drift, sampled_from=total
+            )
+    return scored(table)
+
+
+def _is_beyond_doubt(verdict: "BatchVerdict") -> bool:
+    return (
+        verdict.passed
+        and verdict.flagged_share <= verdict.allowed_share / 2
+        and verdict.severe <= verdict.allowed_severe_share * verdict.rows / 2
+    )
 
 
 def _drift(subject: Subject, in_use: ModelInUse) -> "DriftReport":
