@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import GradientBoostingRegressor
 
 from benchmarks.figures import Figure, seconds, speed_up
 from benchmarks.recipe import Recipe, shuffled_flights
 from dq_core.trees import Ensemble, Feature, TreeBank
-from dq_core.trees.from_sklearn import boosted_trees, isolation_trees
+from dq_core.trees.from_sklearn import decision_tree, isolation_trees
 
 
 def figures() -> Iterator[Figure]:
@@ -38,10 +38,11 @@ def figures() -> Iterator[Figure]:
             f"kernel: TreeSHAP, {rows:,} rows", ours=ours, baseline=shap_per_row * rows, at_least=target
         )
 
-    booster = HistGradientBoostingRegressor(max_leaf_nodes=32, early_stopping=False)
+    booster = GradientBoostingRegressor(max_leaf_nodes=32, max_depth=None, max_features=0.3, random_state=0)
     booster.fit(matrix[:10_000, 1:], matrix[:10_000, 0])
-    boosted = TreeBank([Ensemble(features[1:], boosted_trees(booster)[1])] * 10)
-    per_tree = seconds(lambda: boosted.predict(inputs)) / len(matrix) / (10 * booster.n_iter_)
+    trees = [decision_tree(tree) for (tree,) in booster.estimators_]
+    boosted = TreeBank([Ensemble(features[1:], trees)] * 10)
+    per_tree = seconds(lambda: boosted.predict(inputs)) / len(matrix) / (10 * len(trees))
     yield Figure("kernel: a boosted tree of 32 leaves, ns a row", per_tree * 1e9)
 
     with tempfile.TemporaryDirectory() as cache:

@@ -50,10 +50,8 @@ class RowModel(Learned):
     >>> import pandas as pd, dq_core
     >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
     >>> model = dq_core.train(good)
-    >>> model.score(pd.DataFrame({"price": [7.5, 750]})).dq_reason[1]
-    'price is 750; expected 0.5 to 24.5'
-    >>> model.check(good).passed, model.check(good * 100).passed, model.drift(good * 2).drifted_columns
-    (True, False, ('price',))
+    >>> model, model.columns
+    (<RowModel auto: 1 column, 1,000 rows>, ('price',))
     """
 
     @property
@@ -99,6 +97,12 @@ class RowModel(Learned):
 
         A row is flagged if its severity, a percentile of good rows, reaches ``threshold``. With
         ``contributions``, flagged rows get the column to blame, a reason and each column's share.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> scored = dq_core.train(good).score(pd.DataFrame({"price": [7.5, 750]}))
+        >>> scored.dq_is_anomaly.tolist(), scored.dq_reason[1]
+        ([False, True], 'price is 750; expected 0.5 to 24.5')
         """
         source = engines.wrap(frame)
         scorer = self.scorer(
@@ -123,6 +127,12 @@ class RowModel(Learned):
             key_columns: Columns that name a row; by default the model's, else the row's number, from 1.
             redact: Columns whose values must not appear in the verdict.
             ignore: Columns to treat as unknown. They may be absent, and are never blamed.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> verdict = dq_core.train(good).check(good * 100)
+        >>> verdict.passed, verdict.causes[0].column, verdict.causes[0].kind
+        (False, 'price', 'too high')
         """
         source = engines.wrap(frame)
         rule, reading = self._checking(source, threshold, tolerated_share, key_columns, redact, ignore)
@@ -131,7 +141,14 @@ class RowModel(Learned):
     def score_and_check(
         self, frame: Any, threshold: float = DEFAULT_THRESHOLD, **options: Any
     ) -> tuple[Any, BatchVerdict]:
-        """``score`` and ``check`` of a local frame in one pass. It takes the options of ``check``."""
+        """``score`` and ``check`` of a local frame in one pass. It takes the options of ``check``.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> scored, verdict = dq_core.train(good).score_and_check(good)
+        >>> verdict.passed, verdict.flagged == int(scored.dq_is_anomaly.sum())
+        (True, True)
+        """
         source = engines.wrap_local(frame)
         rule, reading = self._checking(source, threshold, **options)
         scorer = Scorer(self, reading.inputs, threshold, True, False, reading.privacy)
@@ -148,7 +165,14 @@ class RowModel(Learned):
         drift_threshold: float = DEFAULT_DRIFT_THRESHOLD,
         **options: Any,
     ) -> tuple[BatchVerdict, DriftReport]:
-        """``check`` and ``drift`` in one pass. It takes the options of ``check``."""
+        """``check`` and ``drift`` in one pass. It takes the options of ``check``.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> verdict, drift = dq_core.train(good).check_and_drift(good.query("5 < price < 10"))
+        >>> verdict.passed, drift.drifted
+        (True, True)
+        """
         check_drift_threshold(drift_threshold)
         source = engines.wrap(frame)
         rule, reading = self._checking(source, threshold, **options)
@@ -166,7 +190,13 @@ class RowModel(Learned):
         redact: Sequence[str] = (),
         ignore: Sequence[str] = (),
     ) -> DriftReport:
-        """Compare each column's distribution with the one in training."""
+        """Compare each column's distribution with the one in training.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> dq_core.train(good).drift(good * 2).drifted_columns
+        ('price',)
+        """
         check_drift_threshold(threshold)
         source, ignore = engines.wrap(frame), column_names(ignore)
         privacy = self.privacy(_redacted(redact, source.columns))
@@ -178,7 +208,14 @@ class RowModel(Learned):
     def preview(
         self, frame: Any, thresholds: Sequence[float] = (90, 95, 99, 99.5, 99.9, 99.99)
     ) -> pd.DataFrame:
-        """How many rows, and what share, each threshold would flag."""
+        """How many rows, and what share, each threshold would flag.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> dq_core.train(good).preview(pd.DataFrame({"price": [7.5, 750]}), [99.9])
+           threshold  rows  share
+        0       99.9     1    0.5
+        """
         import pandas as pd
 
         for threshold in thresholds:
@@ -195,6 +232,11 @@ class RowModel(Learned):
         """A ``shap.Explanation`` of the forest for every row given, by source column.
 
         Values are in steps of the mean path length, negated: a positive one makes the row odder.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> dq_core.train(good).explain(good[:20]).shape
+        (20, 1)
         """
         source = engines.wrap(frame)
         return explain(self.detectors, source, self.inputs(source.columns))
@@ -221,11 +263,18 @@ class RowModel(Learned):
         return column_names([*needed, *(name for name in self.detectors.schema.columns if name in present)])
 
     def to_bytes(self) -> bytes:
-        """Plain arrays and JSON in a zip, with a format version."""
+        """Plain arrays and JSON in a zip, with a format version.
+
+        >>> import pandas as pd, dq_core
+        >>> good = pd.DataFrame({"price": [(2 + row % 97) / 4 for row in range(1_000)]})
+        >>> RowModel.from_bytes(dq_core.train(good).to_bytes()).columns
+        ('price',)
+        """
         return self._bytes
 
     @staticmethod
     def from_bytes(data: bytes) -> RowModel:
+        """The model that ``to_bytes`` wrote, in this release or an earlier one. Loading runs no code."""
         model = archive.load(data, RowModel.from_state)
         vars(model)["_bytes"] = bytes(data)
         return model
@@ -261,10 +310,9 @@ class RowModel(Learned):
         return _decoded_once, (self.to_bytes(),)
 
     def __repr__(self) -> str:
+        columns = f"{len(self.columns)} column" + "s" * (len(self.columns) != 1)
         segments = f", {len(self.segments)} segments" if self.segments else ""
-        return (
-            f"<RowModel {self.detector}: {len(self.columns)} columns, {self.training_rows:,} rows{segments}>"
-        )
+        return f"<RowModel {self.detector}: {columns}, {self.training_rows:,} rows{segments}>"
 
 
 @lru_cache(maxsize=8)

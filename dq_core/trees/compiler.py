@@ -1,7 +1,8 @@
 """What the kernels need from Numba: a cache that may fail, and explicit SIMD vectors.
 
 The vectors are LLVM's generic ones, which it lowers to NEON, SSE or AVX as the machine allows.
-Every private name of Numba that we use is here: the option ``_nrt``, and its cache's ``_load_overload``.
+All that we use of llvmlite is here, and every private name of Numba: the option ``_nrt``, and its
+cache's ``_load_overload``.
 """
 
 import operator
@@ -129,16 +130,38 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     return left.dtype(left, right), emit
 
 
-@intrinsic
-def fused(_: Any, first: Any, second: Any, added: Any) -> Any:
-    """``first * second + added``, as one instruction where the machine has it."""
+def _calling(name: str) -> Callable:
+    """Emits a call of one of LLVM's own functions, on floats or on vectors of them."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         kind = values[0].type
-        function = builder.module.declare_intrinsic("llvm.fmuladd", [kind], ir.FunctionType(kind, [kind] * 3))
-        return builder.call(function, values)
+        is_vector = isinstance(kind, ir.VectorType)
+        suffix = f"v{kind.count}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
+        signature = ir.FunctionType(kind, [kind] * len(values))
+        return builder.call(builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", (), signature), values)
 
-    return first(first, first, first), emit
+    return emit
+
+
+@intrinsic
+def absolute(_: Any, value: Any) -> Any:
+    return value(value), _calling("fabs")
+
+
+@intrinsic
+def smaller(_: Any, first: Any, second: Any) -> Any:
+    return first(first, second), _calling("minnum")
+
+
+@intrinsic
+def larger(_: Any, first: Any, second: Any) -> Any:
+    return first(first, second), _calling("maxnum")
+
+
+@intrinsic
+def fused(_: Any, first: Any, second: Any, added: Any) -> Any:
+    """``first * second + added``, as one instruction where the machine has it."""
+    return first(first, second, added), _calling("fmuladd")
 
 
 def _define(operation: Callable, instruction: str, *flags: str) -> None:

@@ -1,4 +1,4 @@
-"""Fitted scikit-learn trees as our own. Nothing here imports scikit-learn."""
+"""Fitted scikit-learn trees as our own. Nothing here imports scikit-learn, or uses its private names."""
 
 from dataclasses import replace
 from typing import Any
@@ -42,21 +42,3 @@ def isolation_trees(fitted: Any) -> list[Tree]:
         depth = member.tree_.compute_node_depths() - 1
         trees.append(replace(tree, value=depth + average_path_length(member.tree_.n_node_samples)))
     return trees
-
-
-def boosted_trees(fitted: Any) -> tuple[float, list[Tree]]:
-    """The baseline and trees of a ``HistGradientBoostingRegressor`` without categorical features."""
-    if fitted.is_categorical_ is not None:
-        raise ValueError("Categorical splits are not supported. Encode categories with a Feature's table.")
-    trees = [
-        Tree(
-            feature=nodes["feature_idx"],
-            threshold=nodes["num_threshold"],
-            left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
-            right=nodes["right"],
-            value=nodes["value"],
-            cover=nodes["count"],
-        )
-        for nodes in (predictor.nodes for (predictor,) in fitted._predictors)
-    ]
-    return fitted._baseline_prediction.item(), trees

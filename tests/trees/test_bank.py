@@ -3,11 +3,11 @@ import pytest
 import shap
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest
+from sklearn.ensemble import GradientBoostingRegressor, IsolationForest
 from sklearn.tree import DecisionTreeRegressor
 
 from dq_core.trees import Ensemble, Feature, Tree, TreeBank
-from dq_core.trees.from_sklearn import average_path_length, boosted_trees, decision_tree, isolation_trees
+from dq_core.trees.from_sklearn import average_path_length, decision_tree, isolation_trees
 
 seeds = st.integers(0, 2**31)
 
@@ -63,16 +63,18 @@ def test_boosted_models_over_different_inputs_share_a_bank():
     ensembles, expected = [], []
     for target, trees in enumerate([3, 4, 9]):
         others = [column for column in range(3) if column != target]
-        fitted = HistGradientBoostingRegressor(max_iter=trees).fit(data[:, others], data[:, target])
-        baseline, members = boosted_trees(fitted)
+        fitted = GradientBoostingRegressor(n_estimators=trees, learning_rate=1, init="zero")
+        fitted.fit(data[:, others], data[:, target])
+        members = [decision_tree(tree) for (tree,) in fitted.estimators_]
         ensembles.append(Ensemble([Feature(column) for column in others], members))
-        expected.append(fitted.predict(data[:, others]) - baseline)
+        expected.append(fitted.predict(data[:, others]))
     np.testing.assert_allclose(TreeBank(ensembles).predict(data.T), expected, atol=1e-12)
 
 
-def test_a_table_acts_like_the_column_that_it_encodes():
-    codes = np.random.default_rng(0).integers(0, 40, 600)
-    tables = np.float32([np.arange(40) == 3, np.sin(np.arange(40))])
+@pytest.mark.parametrize("size", [40, 256, 300])
+def test_a_table_acts_like_the_column_that_it_encodes(size):
+    codes = np.random.default_rng(0).integers(0, size, 600)
+    tables = np.float32([np.arange(size) == 3, np.sin(np.arange(size))])
     encoded = np.float32([*tables[:, codes], codes])
     trees = isolation_trees(IsolationForest(n_estimators=20, random_state=0).fit(encoded.T))
     bank = TreeBank([Ensemble([Feature(0, tables[0]), Feature(0, tables[1]), Feature(0)], trees)])

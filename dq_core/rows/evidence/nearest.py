@@ -1,38 +1,11 @@
 """The kernel that finds each row's two nearest centres. Importing it loads Numba."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
 from numba import boolean, float32
-from numba.core.cgutils import get_or_insert_function
 
-from dq_core.trees.compiler import intrinsic, kernel, load, reads, repeat, store, writes
+from dq_core.trees.compiler import absolute, kernel, larger, load, reads, repeat, smaller, store, writes
 
 LANES = 32
-
-
-def _lane_by_lane(name: str, builder: Any, vectors: Any) -> Any:
-    kind = vectors[0].type
-    signature = ir.FunctionType(kind, [kind] * len(vectors))
-    return builder.call(
-        get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32"), vectors
-    )
-
-
-@intrinsic
-def _absolute(_: Any, vector: Any) -> Any:
-    return vector(vector), lambda _, builder, __, vectors: _lane_by_lane("fabs", builder, vectors)
-
-
-@intrinsic
-def _smaller(_: Any, first: Any, second: Any) -> Any:
-    return first(first, second), lambda _, builder, __, vectors: _lane_by_lane("minnum", builder, vectors)
-
-
-@intrinsic
-def _larger(_: Any, first: Any, second: Any) -> Any:
-    return first(first, second), lambda _, builder, __, vectors: _lane_by_lane("maxnum", builder, vectors)
 
 
 @kernel(reads(float32, 3), reads(float32, 2), boolean, writes(float32))
@@ -46,9 +19,9 @@ def _sum_two_nearest(blocks: np.ndarray, centres: np.ndarray, squared: bool, out
                 offset = load(blocks, (block * size + field) * LANES, LANES) - repeat(
                     centres[centre, field], LANES
                 )
-                total = total + offset * offset if squared else total + _absolute(offset)
-            second = _smaller(second, _larger(nearest, total))
-            nearest = _smaller(nearest, total)
+                total = total + offset * offset if squared else total + absolute(offset)
+            second = smaller(second, larger(nearest, total))
+            nearest = smaller(nearest, total)
         store(out, block * LANES, nearest + (second if len(centres) > 1 else nearest))
 
 
