@@ -102,8 +102,8 @@ def _evaluation(
     failing = tuple(each.batch for each in state.failing(record.batch.group, before=record.batch.time))
     report = BatchReport(monitor.name, record, (name,), saved=True, failed_before=failing)
     result = results.result(monitor, record.outcome(name), report)
-    if shown and "details" in shown.metadata:  # the charts and example rows, which the store does not keep
-        result = result.with_metadata({"details": shown.metadata["details"]})
+    if shown and results.DETAILS in shown.metadata:  # which the store does not keep
+        result = result.with_metadata({**result.metadata, results.DETAILS: shown.metadata[results.DETAILS]})
     spec = monitor.check_spec(name)
     partition = record.batch.partition if spec.partitions_def else ""
     materialization = internals.latest_materialization(instance, monitor.key, partition)

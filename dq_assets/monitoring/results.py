@@ -14,13 +14,30 @@ LASTING = 3  # failed batches in a row
 _LONGEST_SUMMARY = 700
 _MOST_LINKED = 30
 
+# Dagster sorts metadata by name, and these must come before dozens of numbers.
+DETAILS = "1. Charts and rows"
+ACCEPT = "2. Accept"
+ACCEPT_CHANGE = "3. Accept as the new normal"
+WITHDRAW = "2. Withdraw the decision"
+
+_IN_DAGSTER = reports.Origin(
+    way="dq_assets.build_row_assets keeps them all in an asset, each with the column to blame in dq_column."
+)
+
 
 def result(monitor: Monitor, outcome: Outcome, report: BatchReport | None = None) -> dg.AssetCheckResult:
     """Without a ``report``, the batch could not even be looked at."""
     summary = outcome.summary
     if len(summary) > _LONGEST_SUMMARY:
         summary = summary[:_LONGEST_SUMMARY].rpartition(" ")[0] + " ..."
-    sentences = [summary, report.notice if report else ""]
+    where = f"It concentrates where {outcome.slice}." if outcome.slice not in summary else ""
+    # Dagster has no badge between green and red, so the first words must tell.
+    sentences = [
+        "Not judged." * (outcome.status == "not_judged"),
+        summary,
+        where,
+        report.notice if report else "",
+    ]
     metadata: dict[str, Any] = {
         **{name: number for name, number in outcome.numbers.items() if not name.startswith("_")},
         "monitor": monitor.name,
@@ -30,23 +47,21 @@ def result(monitor: Monitor, outcome: Outcome, report: BatchReport | None = None
     }
     if report and report.store:  # where the alert sensor looks for incidents
         metadata["results_table"] = report.store
-    if details := reports.details(outcome).markdown():
-        metadata["details"] = dg.MetadataValue.md(details)
-    if outcome.causes:
+    if (details := reports.details(outcome, _IN_DAGSTER)).blocks:
+        metadata[DETAILS] = dg.MetadataValue.md((reports.Report(reports.Text(summary)) + details).markdown())
+    if any(cause.sentence not in summary for cause in outcome.causes):
         metadata["causes"] = _causes(outcome)
     if report and report.saved and outcome.status == "failed":
         run = [*report.failed_before, report.batch]
-        metadata["accept"] = _launchpad(monitor, "accept", run[-1:])
-        metadata["accept_lasting_change"] = _launchpad(
-            monitor, "accept_change", [run[0], *run[-_MOST_LINKED:]]
-        )
+        metadata[ACCEPT] = _launchpad(monitor, "accept", run[-1:])
+        metadata[ACCEPT_CHANGE] = _launchpad(monitor, "accept_change", [run[0], *run[-_MOST_LINKED:]])
         if len(run) >= LASTING:
             sentences.append(
                 f"{len(run)} batches in a row have failed, since {run[0].label}. "
                 "If this is a real change, accept it as a lasting one."
             )
     elif report and outcome.status == "accepted":
-        metadata["withdraw"] = _launchpad(monitor, "withdraw", [report.batch])
+        metadata[WITHDRAW] = _launchpad(monitor, "withdraw", [report.batch])
     return dg.AssetCheckResult(
         passed=shows_green(outcome),
         severity=dg.AssetCheckSeverity.ERROR if outcome.level == "error" else dg.AssetCheckSeverity.WARN,

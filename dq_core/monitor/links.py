@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+# Dagster prints a link in full, and one without spaces to break at pushes the page out of the window.
+_READABLE = ' ":,{}[]@'
+
 
 @dataclass(frozen=True)
 class DagsterLinks:
@@ -19,8 +22,10 @@ class DagsterLinks:
     def check(self, key: str, name: str) -> str:
         return f"{self.asset(key)}?view=checks&checkDetail={quote(name)}"
 
-    def review(self, job: str, **config: Any) -> str:
+    def review(self, job: str, *, action: str, **config: Any) -> str:
         """The review job's launchpad, ready to launch with this config."""
+        # It shows the config on one line, so what a person reads and fills in comes first.
+        config = {"action": action, **({} if action == "rollback" else {"note": ""}), **config}
         decision = {job.removesuffix("review") + "decision": {"config": config}}
-        document = json.dumps({"ops": decision}, ensure_ascii=False)
-        return f"{self.url.rstrip('/')}/guess/{quote(job)}/playground/setup?config={quote(document)}"
+        document = quote(json.dumps({"ops": decision}, ensure_ascii=False), safe=_READABLE)
+        return f"{self.url.rstrip('/')}/guess/{quote(job)}/playground/setup?config={document}"

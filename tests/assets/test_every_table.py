@@ -12,6 +12,7 @@ from dagster_duckdb_pandas import DuckDBPandasIOManager
 
 import dq_assets
 import dq_core
+from dq_assets.monitoring.results import ACCEPT
 from tests.assets.project import (
     DAYS,
     SIZE,
@@ -229,7 +230,7 @@ def test_lineage_passes_through_unwatched_assets_and_a_link_names_its_monitor(wa
     shop = watch(assets, overrides={"between": False})
     shop.materialize()
     tables[None] = orders(rows=20)
-    link = values_of(shop.materialize()["size"])["accept"]
+    link = values_of(shop.materialize()["size"])[ACCEPT]
 
     provenance = shop.stores.results.read("orders").batches[-1].batch.provenance
     assert (provenance.upstream, provenance.review_job) == (("raw",), "dq_review")

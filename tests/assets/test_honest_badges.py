@@ -8,6 +8,7 @@ from dagster._core.test_utils import instance_for_test
 
 import dq_core
 from dq_assets.cli import main
+from dq_assets.monitoring.results import ACCEPT, DETAILS
 from tests.assets.project import DAYS, SIZE, day, orders, results_of, succeeded, table_asset, values_of
 
 
@@ -156,4 +157,4 @@ def test_a_description_is_a_few_plain_sentences(project):
     shop.train()
     for result in shop.materialize(day(9)).values():
         assert len(result.description) < 1_000 and not {"\n", "|", "]"} & set(result.description)
-        assert result.passed or {"details", "accept"} <= set(result.metadata)
+        assert result.passed or {DETAILS, ACCEPT} <= set(result.metadata)

@@ -9,6 +9,7 @@ from dagster._core.test_utils import create_run_for_test
 
 import dq_core
 from dq_assets.factories import sensor
+from dq_assets.monitoring.results import ACCEPT_CHANGE
 from tests.assets.project import (
     DAYS,
     day,
@@ -216,7 +217,7 @@ def test_a_lasting_change_says_so_and_can_be_accepted(trained, tables):
 
     assert not any(result.passed for result in results)
     assert f"3 batches in a row have failed, since {day(5)}" in results[2].description
-    assert '"action": "accept_change"' in unquote(values_of(results[2])["accept_lasting_change"])
+    assert '"action": "accept_change"' in unquote(values_of(results[2])[ACCEPT_CHANGE])
     assert f"Those from {day(5)} on failed" in shop.skip()
 
     shop.review("accept_change")

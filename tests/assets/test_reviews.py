@@ -9,6 +9,7 @@ from dagster._core.test_utils import instance_for_test
 
 import dq_core
 from dq_assets.cli import main
+from dq_assets.monitoring.results import ACCEPT, DETAILS, WITHDRAW
 from tests.assets.project import DAYS, Project, day, orders, postgres_instance, table_asset, values_of
 
 LIMIT = dq_core.MetricCheck(dq_core.Size(), dq_core.SimpleThresholdStrategy(lower_bound=100), name="size")
@@ -56,10 +57,10 @@ def test_a_link_names_its_batch(shop, tables):
     tables[day(2)] = orders(rows=6)
     worse = shop.materialize(day(2))["size"]
     with pytest.raises(dq_core.ConfigError, match="written again"):
-        launch(shop, values_of(shop.failure)["accept"])
+        launch(shop, values_of(shop.failure)[ACCEPT])
     assert not shop.badge("size")[day(2)]
 
-    launch(shop, values_of(worse)["accept"])
+    launch(shop, values_of(worse)[ACCEPT])
     assert shop.badge("size")[day(2)]
 
 
@@ -158,3 +159,14 @@ def test_a_file_checked_under_the_monitors_name_is_part_of_its_story(shop, tmp_p
     decided = {each.batch.label: each.decision for each in shop.stores.results.read("orders").batches}
     assert decided == {day(1): None, day(2): "accept", "extra.csv": "accept"}
     assert shop.train()["batches"] == f"2, from {day(1)} to {day(2)}"
+
+
+def test_an_accepted_day_still_shows_what_failed_with_the_note_and_can_be_withdrawn(shop, instance):
+    shop.review("accept", partitions=[day(2)], note="A holiday", author="maria")
+    shown = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(shop.key, "size")).evaluation
+
+    assert shown.passed and all(each in shown.description for each in ("maria", "A holiday", "Size is 60"))
+    assert values_of(shown)[DETAILS] == values_of(shop.failure)[DETAILS]
+    assert sorted(shown.metadata)[:2] == [DETAILS, WITHDRAW]
+    launch(shop, values_of(shown)[WITHDRAW])
+    assert not shop.badge("size")[day(2)]
