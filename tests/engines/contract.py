@@ -228,7 +228,7 @@ def assert_shapes_are_the_local_ones(as_frame):
         return decoded(stored["shape"].drop_null().to_pylist())
 
     rows = shipments()
-    frame = as_frame(rows)
+    frame = as_frame(rows[::-1])  # engines keep no order
     there, here = shapes(frame), shapes(rows)
     assert len(here) == 4 * (rows.num_columns + 1)
     for name in RECORD.names:

@@ -148,13 +148,23 @@ class ZetaSql:
     def __init__(self):
         from zetasql.api import CatalogBuilder
         from zetasql.core import ZetaSqlLocalService
-        from zetasql.types import AnalyzerOptions, LanguageOptions, ProductMode, ZetaSQLBuiltinFunctionOptions
+        from zetasql.types import (
+            AnalyzerOptions,
+            ErrorMessageMode,
+            LanguageOptions,
+            ProductMode,
+            ZetaSQLBuiltinFunctionOptions,
+        )
 
         language = LanguageOptions.maximum_features()
         language.product_mode = ProductMode.PRODUCT_EXTERNAL
         functions = ZetaSQLBuiltinFunctionOptions(language_options=language)
         self.catalog = CatalogBuilder("shop").with_builtin_functions(functions).build()
-        self.options = AnalyzerOptions(language_options=language, default_timezone="UTC")
+        self.options = AnalyzerOptions(
+            language_options=language,
+            default_timezone="UTC",
+            error_message_mode=ErrorMessageMode.ERROR_MESSAGE_ONE_LINE,
+        )
         self.service, self.tables = ZetaSqlLocalService.get_instance(), {}
 
     def query(self, sql):

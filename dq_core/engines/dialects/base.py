@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from dq_core.engines.kinds import Kind
 from dq_core.errors import ConfigError
@@ -129,7 +129,7 @@ class RespeltDialect(Dialect):
         from sqlglot import exp, parse_one
 
         whole = statement.startswith("SELECT ")
-        tree = parse_one(statement if whole else f"SELECT {statement}", read="duckdb")
+        tree: Any = parse_one(statement if whole else f"SELECT {statement}", read="duckdb")
         for number, subquery in enumerate(tree.find_all(exp.Subquery)):
             if isinstance(subquery.parent, exp.From | exp.Join) and not subquery.alias:
                 subquery.set("alias", exp.TableAlias(this=exp.to_identifier(f"dq_from{number}")))
