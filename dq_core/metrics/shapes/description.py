@@ -114,7 +114,9 @@ class Description:
             values = None
         if values is None or not len(values.distinct):
             return
-        order = np.argsort(values.sizes if values.measure != Measure.DIGITS else values.distinct.to_numpy())
+        # As doubles, long integers would tie, and be ranked in the order of the rows.
+        is_exact = values.measure == Measure.DIGITS or pa.types.is_integer(values.distinct.type)
+        order = np.argsort(values.distinct.to_numpy() if is_exact else values.sizes)
         ranks = np.append(np.argsort(order), -1)[values.codes]
         has_value = ranks >= 0 if values.codes.min() < 0 else slice(None)
         tally = Tally(self._batches.batch[has_value], ranks[has_value], len(records))
