@@ -64,7 +64,7 @@ class TextColumn:
         options: ReadOptions,
         expected: ColumnType | None,
     ) -> None:
-        encoded = pc.dictionary_encode(cells.cast(pa.large_string())).combine_chunks()
+        encoded = pc.dictionary_encode(cells.cast(pa.large_string()).combine_chunks())
         self._name, self._source, self._options, self._positions = name, source, options, encoded.indices
         self._kind = expected.kind if expected else "any"
         self._labels = expected.labels if expected else ()

@@ -52,10 +52,13 @@ def slices(table: pa.Table, rows: int) -> Iterator[pa.RecordBatch]:
 
 def _filtered(column: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArray:
     """Arrow cannot filter every type. It can slice them all."""
+    if not len(column):  # Arrow 24 aborts the process on an empty column that holds maps
+        return column
     with suppress(pa.ArrowNotImplementedError):
         return column.filter(mask)
-    if not pa.types.is_nested(column.type):
-        return plain_column(column).filter(mask).cast(column.type)
+    with suppress(pa.ArrowNotImplementedError):
+        if not pa.types.is_nested(column.type):
+            return plain_column(column).filter(mask).cast(column.type)
     edges = np.flatnonzero(np.diff(mask.fill_null(False).to_numpy(), prepend=False, append=False))
     runs = [chunk for start, stop in edges.reshape(-1, 2) for chunk in column[start:stop].chunks]
     return pa.chunked_array([pa.concat_arrays(runs)] if runs else [], column.type)
