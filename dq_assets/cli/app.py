@@ -80,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def _run(arguments: list[str]) -> int:
     # Not through click's own main, which ends with 1 ("anomalies") on Ctrl-C or a closed pipe.
     try:
-        with dq.make_context("dq", arguments or ["--help"]) as context:
+        with dq.make_context("dq", arguments or ["--help"]) as context, console.failure_page(context):
             return dq.invoke(context) or console.PASSED
     except click.exceptions.Exit as done:
         return done.exit_code

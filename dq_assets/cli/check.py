@@ -78,28 +78,25 @@ def check(
     from dq_core.columns import require_columns
     from dq_core.reports import Code, Heading, Report, Text
 
-    with console.failure_page(page, f"{name}: {label or Path(file).name}"):
-        state = stores.results.read(name)
-        if not save:
-            _require_known(stores, name, state)
-        stores.registry.sync(name)
-        personal = _redacted_in_dagster(state)
-        given = asdict(row_check) | {"personal_columns": personal, "metrics": options.metric_entries(metrics)}
-        # A file is one batch unless the user says otherwise; a table in a database is looked at.
-        given |= whole_table | {
-            "time_column": whole_table["time_column"] or (None if reader.database else False)
-        }
-        in_use = dq_core.TableMonitor(name, stores=stores, **given).model()
-        model = in_use.model if in_use else None
-        excluded = model.settings.exclude_columns if model else None
-        monitor = dq_core.TableMonitor(name, stores=stores, exclude_columns=excluded, **given)
-        source = reader.read(file, stores, model, redact=[*(row_check.redact or ()), *personal])
-        require_columns(row_check.redact or (), source.columns, "--redact names")
-        batch = time if reader.database else _batch(file, label, time, state)
-        with console.progress(f"Checking {file}"):
-            found = monitor.check(source.frame, time=batch, save=save)
-        if found.errors:
-            raise found.errors[0]
+    state = stores.results.read(name)
+    if not save:
+        _require_known(stores, name, state)
+    stores.registry.sync(name)
+    personal = _redacted_in_dagster(state)
+    given = asdict(row_check) | {"personal_columns": personal, "metrics": options.metric_entries(metrics)}
+    # A file is one batch unless the user says otherwise; a table in a database is looked at.
+    given |= whole_table | {"time_column": whole_table["time_column"] or (None if reader.database else False)}
+    in_use = dq_core.TableMonitor(name, stores=stores, **given).model()
+    model = in_use.model if in_use else None
+    excluded = model.settings.exclude_columns if model else None
+    monitor = dq_core.TableMonitor(name, stores=stores, exclude_columns=excluded, **given)
+    source = reader.read(file, stores, model, redact=[*(row_check.redact or ()), *personal])
+    require_columns(row_check.redact or (), source.columns, "--redact names")
+    batch = time if reader.database else _batch(file, label, time, state)
+    with console.progress(f"Checking {file}"):
+        found = monitor.check(source.frame, time=batch, save=save)
+    if found.errors:
+        raise found.errors[0]
 
     title = f"{name}: {found.batch.label} {found.verdict}"
     # The rows of a period have other positions than in the file.

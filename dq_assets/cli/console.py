@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 PASSED, ANOMALIES = 0, 1
 
 _LONG_WORK_SECONDS = 5
+_PROMISED = "dq.page"
 
 
 def note(message: str) -> None:
@@ -57,25 +58,44 @@ def show_json(data: object) -> None:
     click.echo(json.dumps(_plain(data), indent=2))
 
 
+def promise_page(context: click.Context, path: Path) -> None:
+    """From here on, ``failure_page`` sees to it that the page is written."""
+    context.meta[_PROMISED] = context, path
+
+
 def save_page(report: "Report", title: str, path: Path | None) -> None:
     if path:
-        from dq_core.reports.page import save
+        save_html(report.html(title), path)
 
-        save(report.html(title), path)
+
+def save_html(html: str, path: Path) -> None:
+    from dq_core.reports.page import save
+
+    click.get_current_context().meta.pop(_PROMISED, None)
+    save(html, path)
 
 
 @contextmanager
-def failure_page(path: Path | None, subject: str) -> Iterator[None]:
-    """An error must not leave an earlier page that says "passed", and nor must Ctrl-C."""
+def failure_page(root: click.Context) -> Iterator[None]:
+    """No error, wrong option or Ctrl-C may leave an earlier page that says "passed"."""
     try:
         yield
+    except click.exceptions.Exit:  # --help
+        raise
     except BaseException as cause:
-        if path:
+        if _PROMISED in root.meta:
             from dq_core.reports import Banner, Report, Text
 
+            context, path = root.meta[_PROMISED]
+            name, file = context.params.get("name"), context.params.get("file")
+            subject = (
+                f"{name}: {Path(file).name}"
+                if isinstance(name, str) and isinstance(file, str)
+                else context.command_path
+            )
+            why = cause.format_message() if isinstance(cause, click.UsageError) else str(cause) or repr(cause)
             banner = Banner(subject, "failed", [("Date", f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC")])
-            why = Text(f"It could not run, so nothing was judged. {str(cause) or type(cause).__name__}")
-            save_page(Report(banner, why), f"{subject} failed", path)
+            save_page(Report(banner, Text(f"It could not run, so nothing was judged. {why}")), subject, path)
         raise
 
 

@@ -25,9 +25,11 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _html_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+def _html_path(context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     if path and path.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter(f"{path} must end in .html.")
+    if path:
+        console.promise_page(context, path)
     return path
 
 
@@ -38,6 +40,7 @@ report = click.option(
     "page",
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_html_path,
+    is_eager=True,
     help="Also write an HTML page with charts.",
 )
 note = click.option("--note", default="", help="Why. It is shown with the result.")

@@ -47,24 +47,23 @@ def score(
     """
     from dq_core import files, reports
 
-    with console.failure_page(page, f"{name}: {Path(file).name}"):
-        if output:
-            files.check_output(output, file)
-        stores.registry.sync(name)
-        version = stores.registry.version(name, row_check.model_version)
-        model = stores.registry.read(version)
-        source = reader.read(file, stores, model, redact=row_check.redact or ())
-        added: Any = model.scorer(row_check.threshold, available=source.columns)
-        is_held = source.cells is not None or source.row_count * len(source.columns) <= _CELLS_IN_MEMORY
-        with console.progress(f"Scoring {source.row_count:,} rows"):
-            if output and is_held:
-                scored, verdict = model.score_and_check(source.table, **row_check.arguments)
-                added = scored.select(added.schema.names)
-            else:
-                verdict = model.check(source.frame, **row_check.arguments)
-        if output:
-            with console.progress(f"Writing {output}"):
-                files.write(source, added, output, keep="dq_is_anomaly" if flagged_only else None)
+    if output:
+        files.check_output(output, file)
+    stores.registry.sync(name)
+    version = stores.registry.version(name, row_check.model_version)
+    model = stores.registry.read(version)
+    source = reader.read(file, stores, model, redact=row_check.redact or ())
+    added: Any = model.scorer(row_check.threshold, available=source.columns)
+    is_held = source.cells is not None or source.row_count * len(source.columns) <= _CELLS_IN_MEMORY
+    with console.progress(f"Scoring {source.row_count:,} rows"):
+        if output and is_held:
+            scored, verdict = model.score_and_check(source.table, **row_check.arguments)
+            added = scored.select(added.schema.names)
+        else:
+            verdict = model.check(source.frame, **row_check.arguments)
+    if output:
+        with console.progress(f"Writing {output}"):
+            files.write(source, added, output, keep="dq_is_anomaly" if flagged_only else None)
 
     subject, word = f"{name}: {Path(file).name}", "passed" if verdict.passed else "failed"
     counts = [("Rows", f"{verdict.rows:,}"), ("Flagged rows", f"{verdict.flagged:,}")]

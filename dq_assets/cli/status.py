@@ -24,17 +24,16 @@ def status(page: Path | None, dagster_url: str | None, as_json: bool, stores: St
 
     Exits with 1 while an incident is open. Nothing is stored.
     """
-    from dq_core.reports.page import save
     from dq_core.reports.status import Status, site
 
-    with console.failure_page(page, "dq status"), console.progress("Reading every monitor"):
+    with console.progress("Reading every monitor"):
         found = Status.read(stores)
         if not found.tables:  # in a misspelt home, all would seem well
             raise ConfigError(
                 f"There is no monitor in {stores.home}. Give --home, or start one with dq check."
             )
         if page:
-            save(site(found, dagster_url), page)
+            console.save_html(site(found, dagster_url), page)
     if as_json:
         console.show_json(found.data())
     else:

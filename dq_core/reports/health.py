@@ -11,12 +11,16 @@ RED = ("failed", "error")
 _LEARNING_CHECKS = (ROW_CHECK, "metrics")
 
 
+def rank(verdict: str) -> int:
+    return WORST_FIRST.index(verdict)
+
+
 def worst(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=WORST_FIRST.index, default="not_judged")
+    return min(verdicts, key=rank, default="not_judged")
 
 
 def worst_first(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    return sorted(outcomes, key=lambda each: WORST_FIRST.index(each.status))
+    return sorted(outcomes, key=lambda each: rank(each.status))
 
 
 def of_outcomes(outcomes: Iterable[Outcome]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from . import templating
+from . import health, templating
 from .blocks import Banner, Block, Heading
 
 
@@ -18,7 +18,8 @@ def render(blocks: Sequence[Block], title: str) -> str:
         elif block is not banner:
             parts[-1][1].append(block)
     sections = [(heading, _by_kind(body)) for heading, body in parts if heading or body]
-    return str(templating.render("report.html", title=Banner(title).line, banner=banner, sections=sections))
+    title = f"{banner.line} {health.worded(banner.verdict)}" if banner.verdict else banner.line
+    return str(templating.render("report.html", title=title, banner=banner, sections=sections))
 
 
 def save(

@@ -67,6 +67,14 @@ def test_a_missing_or_unreadable_column_gives_a_failed_page(dq, trained):
             )
 
 
+def test_a_wrong_option_gives_a_failed_page_and_help_gives_none(dq):
+    assert dq("check --report page.html --help").code == 0 and not Path("page.html").exists()
+    for wrong, cause in (("--metrics gone.yml", "gone.yml"), ("--threshold 200", "threshold")):
+        Path("page.html").write_text("passed")
+        assert dq(f"check today.csv --name orders {wrong} --report page.html").code == 2
+        assert "failed" in text_of("page.html") and cause in text_of("page.html")
+
+
 def test_the_history_marks_what_was_accepted_and_what_was_not_judged(dq):
     rule = "{strategy: RelativeRateOfChangeStrategy, max_rate_increase: 2}"
     Path("checks.yml").write_text(f"- {{analyzer: Size, strategy: {rule}}}")

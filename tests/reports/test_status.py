@@ -15,7 +15,7 @@ import dq_assets
 import dq_core
 from dq_core.reports import health
 from dq_core.reports.status import Status, site
-from dq_core.storage.batches import Outcome
+from dq_core.storage.batches import Batch, Outcome
 from tests.reports.conftest import sales
 
 
@@ -62,6 +62,10 @@ def test_a_table_whose_loads_have_stopped_is_not_green():
 
     (table,) = Status.read().tables
     assert table.health == "failed" and "No load has come for 10 days" in table.summary
+
+    monitor.check_freshness()
+    monitor.check(sales(0, 20), time=Batch(today.to_pydatetime(), "today|north", group="north"))
+    assert not Status.read().tables[0].telling.batch.label.startswith("The load due")
 
 
 def test_a_red_day_links_to_the_review_of_its_very_batch(company, html):

@@ -92,7 +92,7 @@ def _with_batches(rows: pd.DataFrame, table: TableStatus) -> dict[str, np.ndarra
 
 
 def _columns(table: TableStatus, rows: dict[str, np.ndarray]) -> list[Column]:
-    """Those at fault come first."""
+    """Those at fault come first, then the whole table, then those with charts."""
     schema = next((each.schema for each in reversed(table.batches) if each.schema), {})
     redacted = {name.lower() for name in table.latest.redacted} if table.latest else set()
     columns = {
@@ -124,7 +124,9 @@ def _columns(table: TableStatus, rows: dict[str, np.ndarray]) -> list[Column]:
             column.verdicts.append("failed")
             column.sentence = column.sentence or cause.sentence
     found = [each for each in columns.values() if each.name or each.metrics]
-    return sorted(found, key=lambda each: each.verdict != "failed")
+    return sorted(
+        found, key=lambda each: (each.verdict != "failed", bool(each.name), -min(len(each.drawn), 2))
+    )
 
 
 def _series(rows: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
@@ -168,5 +170,5 @@ def _statistics(
         title, unit = metric_names.of_statistic(name, measure)
         if unit == "share":
             lower, upper = lower.clip(0, 1), upper.clip(0, 1)
-        is_main = name in ("missing", "age") or (name, measure) == ("middle", Measure.AMOUNT)
+        is_main = name in ("missing", "age") or name == ("middle" if measure == Measure.AMOUNT else "variety")
         yield Series(title + suffix, points["time"], values, lower, upper, verdicts[:, at], unit), is_main

@@ -52,11 +52,16 @@ class TableStatus:
         unresolved = {
             failure.batch_id for each in self.incidents if each.is_open for failure in each.failures
         }
-        newest = {each.batch.group: each.batch.id for each in self.batches}.values()
-        current = [each for each in reversed(self.batches) if each.batch.id in {*unresolved, *newest}]
-        return min(
-            current, key=lambda each: health.WORST_FIRST.index(self.verdicts[each.batch.id]), default=None
-        )
+        # A load that did not come is of no group, and is made good by whichever comes next.
+        last_checked = max(self.batches, key=lambda each: each.at, default=None)
+        newest = {
+            each.batch.group: each.batch.id
+            for each in self.batches
+            if each is last_checked or not each.batch.id.startswith(loads.MISSED)
+        }.values()
+        deciding = {*unresolved, *newest}
+        current = [each for each in reversed(self.batches) if each.batch.id in deciding]
+        return min(current, key=lambda each: health.rank(self.verdicts[each.batch.id]), default=None)
 
     @property
     def health(self) -> str:
@@ -132,13 +137,14 @@ class Status:
             )
             for name, state in states.items()
         ]
-        return cls(
-            stores, sorted(tables, key=lambda each: health.WORST_FIRST.index(each.health)), incidents, now
-        )
+        return cls(stores, sorted(tables, key=lambda each: health.rank(each.health)), incidents, now)
 
     @property
     def open_incidents(self) -> list[Incident]:
-        return [each for each in self.incidents if each.is_open]
+        """Those that nobody has acknowledged come first."""
+        return sorted(
+            (each for each in self.incidents if each.is_open), key=lambda each: each.status != "open"
+        )
 
     @property
     def counts(self) -> dict[str, int]:

@@ -23,7 +23,6 @@ from .columns import Column, columns_of
 from .overview import Status, TableStatus
 
 _LOCAL_DAGSTER = "http://localhost:3000"
-_MOST_MONTHS = 4
 _MOST_CHARTS = 12  # of one column
 
 
@@ -55,15 +54,14 @@ def site(status: Status, dagster_url: str | None = None) -> str:
 
 def _page(table: TableStatus, columns: list[Column], shared: dict[str, object]) -> str:
     days = defaultdict(list)
-    for record in table.batches:
+    # Within a day the worst come first, and among those the newest.
+    for record in sorted(table.batches[::-1], key=lambda each: health.rank(table.verdicts[each.batch.id])):
         days[record.batch.time.date()].append(record)
     return render(
         "status/table.html",
         table=table,
         days=days,
-        verdicts={
-            day: health.worst(table.verdicts[each.batch.id] for each in own) for day, own in days.items()
-        },
+        verdicts={day: table.verdicts[own[0].batch.id] for day, own in days.items()},
         months=_months(days),
         columns=columns,
         charts=_charts,
@@ -79,8 +77,8 @@ def _charts(column: Column) -> list[charts.Chart]:
 
 
 def _months(days: Iterable[date]) -> list[tuple[date, list[date]]]:
-    """The first day of each recent month that has a batch, with the days of its whole weeks."""
-    firsts = sorted({day.replace(day=1) for day in days})[-_MOST_MONTHS:]
+    """The first day of each month that has a batch, with the days of its whole weeks."""
+    firsts = sorted({day.replace(day=1) for day in days})
     return [(first, list(calendar.Calendar().itermonthdates(first.year, first.month))) for first in firsts]
 
 
