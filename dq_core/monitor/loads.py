@@ -88,7 +88,14 @@ def missed(state: State, now: datetime, options: MonitorOptions) -> BatchRecord 
     # It has a partition of its own, so that it replaces no batch, and sorts before the load that ends it.
     time = last.batch.time + timedelta(microseconds=1)
     label, about = f"The load due by {moment(due, options)}", last.batch
-    batch = Batch(time, label, asset=about.asset, id=f"{MISSED}{due:.0f}", provenance=about.provenance)
+    batch = Batch(
+        time,
+        label,
+        group=about.group,
+        asset=about.asset,
+        id=f"{MISSED}{due:.0f}",
+        provenance=about.provenance,
+    )
     return BatchRecord(batch, None, {FRESHNESS_CHECK: outcome}, notes={FRESHNESS_CHECK: notes.written(note)})
 
 
