@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import dagster as dg
 
@@ -53,7 +54,7 @@ def build_status_asset(
             stores = resource.process_config_and_initialize().stores()  # which reads each EnvVar
         found, location = Status.read(stores), os.fspath(path or f"{stores.home}/status.html")
         save(site(found, dagster_url), location, stores.storage_options)
-        metadata = {
+        metadata: dict[str, Any] = {
             "page": dg.MetadataValue.path(location),
             "summary": found.summary,
             "tables": len(found.tables),

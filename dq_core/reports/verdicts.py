@@ -67,7 +67,7 @@ def moment(when: datetime) -> str:
 
 
 def _banner(report: BatchReport) -> Banner:
-    record, statuses = report.record, [each.status for each in report.checks]
+    record, statuses = report.record, [str(each.status) for each in report.checks]
     counts = (
         f"{statuses.count(each)} {health.worded(each)}" for each in health.WORST_FIRST if each in statuses
     )

@@ -55,17 +55,23 @@ def test_a_batch_has_not_passed_until_it_was_judged(statuses, verdict):
     assert health.of_outcomes(Outcome(name, status, "") for name, status in statuses.items()) == verdict
 
 
-def test_a_table_whose_loads_have_stopped_is_not_green():
+def test_a_table_whose_loads_have_stopped_is_red_until_one_comes():
     monitor, today = dq_core.TableMonitor("orders", row_check=False), pd.Timestamp.now("UTC")
-    for days in range(16, 9, -1):
-        monitor.check(sales(days, 20), time=today - pd.Timedelta(days=days))
 
+    def load(days_ago):
+        time = (today - pd.Timedelta(days=days_ago)).to_pydatetime()
+        monitor.check(sales(days_ago, 20), time=Batch(time, f"{time.date()}|north", group="north"))
+
+    for days_ago in range(16, 9, -1):
+        load(days_ago)
     (table,) = Status.read().tables
     assert table.health == "failed" and "No load has come for 10 days" in table.summary
 
     monitor.check_freshness()
-    monitor.check(sales(0, 20), time=Batch(today.to_pydatetime(), "today|north", group="north"))
-    assert not Status.read().tables[0].telling.batch.label.startswith("The load due")
+    assert Status.read().open_incidents
+    load(0)
+    status = Status.read()
+    assert not status.open_incidents and status.tables[0].health != "failed"
 
 
 def test_a_red_day_links_to_the_review_of_its_very_batch(company, html):

@@ -52,13 +52,7 @@ class TableStatus:
         unresolved = {
             failure.batch_id for each in self.incidents if each.is_open for failure in each.failures
         }
-        # A load that did not come is of no group, and is made good by whichever comes next.
-        last_checked = max(self.batches, key=lambda each: each.at, default=None)
-        newest = {
-            each.batch.group: each.batch.id
-            for each in self.batches
-            if each is last_checked or not each.batch.id.startswith(loads.MISSED)
-        }.values()
+        newest = {each.batch.group: each.batch.id for each in self.batches}.values()
         deciding = {*unresolved, *newest}
         current = [each for each in reversed(self.batches) if each.batch.id in deciding]
         return min(current, key=lambda each: health.rank(self.verdicts[each.batch.id]), default=None)

@@ -54,9 +54,10 @@ def site(status: Status, dagster_url: str | None = None) -> str:
 
 def _page(table: TableStatus, columns: list[Column], shared: dict[str, object]) -> str:
     days = defaultdict(list)
-    # Within a day the worst come first, and among those the newest.
-    for record in sorted(table.batches[::-1], key=lambda each: health.rank(table.verdicts[each.batch.id])):
+    for record in reversed(table.batches):
         days[record.batch.time.date()].append(record)
+    for records in days.values():
+        records.sort(key=lambda each: health.rank(table.verdicts[each.batch.id]))
     return render(
         "status/table.html",
         table=table,
