@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from dq_core.metrics.records import FORMAT_VERSION, SCHEMA
-from dq_core.storage.delta import DeltaLog, literal
+from dq_core.storage.delta import Condition, DeltaLog, all_of, among, where
 from dq_core.storage.repository import MetricsRepository, Selection
 
 
@@ -31,16 +31,15 @@ class DeltaRepository(MetricsRepository):
         self._log.append(rows)
 
     def _delete(self, selection: Selection) -> int:
-        return self._log.delete(_condition(selection) or "true")
+        return self._log.delete(_condition(selection))
 
 
-def _condition(selection: Selection) -> str | None:
-    conditions = [
-        f"dataset_date {comparison} {literal(bound)}"
-        for comparison, bound in ((">=", selection.after), ("<=", selection.before))
-        if bound is not None
-    ]
+def _condition(selection: Selection) -> Condition | None:
+    conditions = [where("kind", "<>", kind) for kind in selection.without]
+    if selection.after is not None:
+        conditions.append(where("dataset_date", ">=", selection.after))
+    if selection.before is not None:
+        conditions.append(where("dataset_date", "<=", selection.before))
     if selection.tags is not None:  # tags are JSON, so the empty text matches nothing
-        conditions.append(f"tags IN ({', '.join(map(literal, selection.tags or ['']))})")
-    conditions += [f"kind <> {literal(kind)}" for kind in selection.without]
-    return " AND ".join(conditions) or None
+        conditions.append(among("tags", selection.tags or [""]))
+    return all_of(conditions) if conditions else None

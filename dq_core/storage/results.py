@@ -1,7 +1,7 @@
 """The results table: every monitor's batches, verdicts, decisions and trainings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from dq_core.errors import ConfigError
 from dq_core.storage.batch_log import BatchLog
 from dq_core.storage.batches import State
-from dq_core.storage.delta import DeltaLog, literal
+from dq_core.storage.delta import Condition, DeltaLog, all_of, among, where
 from dq_core.storage.incidents import Incident
 from dq_core.storage.result_rows import INCIDENT_COLUMNS, SCHEMA, Event, to_incident, to_rows, to_state
 
 RECENT_BATCHES = 1_000
 _RECENT_TRAININGS = 100
 _HEADS = ["monitor", "kind", "status"]
-_OF_BATCHES = "kind IN ('batch', 'verdict')"
+_NOT_OF_BATCHES = among("kind", ["batch", "verdict"], negated=True)
 
 # Rows are only appended, so the last one written counts.
 _VIEWS = """
@@ -78,17 +78,17 @@ class Results:
         """The same for several monitors, at the cost of one read."""
         if not monitors:
             return {}
-        where = f"monitor IN ({', '.join(map(literal, monitors))}) AND kind <> 'incident'"
+        wanted = among("monitor", monitors) & where("kind", "<>", "incident")
         if until is not None:
-            where += f" AND (NOT {_OF_BATCHES} OR time <= {literal(until)})"
+            wanted &= _NOT_OF_BATCHES | where("time", "<=", until)
         if batches is not None:
-            where += self._recent(where, batches)
-        rows = self._in_order(self._unmigrated, where)
-        return {name: to_state(rows.filter(pc.field("monitor") == name)) for name in monitors}
+            wanted = all_of([wanted, *self._recent(wanted, batches)])
+        rows = self._in_order(self._unmigrated, wanted)
+        return {name: to_state(rows.filter(pc.equal(rows["monitor"], name))) for name in monitors}
 
     def written_since(self, time: datetime | None, *, failed: bool = False) -> set[str]:
         """The monitors with a record from then on. With ``failed``, only failures and decisions count."""
-        rows = self._log.read(f'"at" >= {literal(time)}' if time else None, _HEADS, ordered=False)
+        rows = self._log.read(where("at", ">=", time) if time else None, _HEADS, ordered=False)
         rows = pa.concat_tables([rows, self._unmigrated.select(_HEADS)]).filter(
             pc.field("kind") != "incident"
         )
@@ -100,7 +100,7 @@ class Results:
 
     def incidents(self) -> list[Incident]:
         """As they were last stored, oldest first."""
-        rows = self._log.read("kind = 'incident'", INCIDENT_COLUMNS)
+        rows = self._log.read(where("kind", "=", "incident"), INCIDENT_COLUMNS)
         last = {name: place for place, name in enumerate(rows["id"].to_pylist())}
         return [to_incident(row) for row in rows.take(pa.array(last.values(), pa.int64())).to_pylist()]
 
@@ -112,8 +112,8 @@ class Results:
         return str(self._log.revision())
 
     def has_batch(self, monitor: str, batch_id: str) -> bool:
-        where = f"monitor = {literal(monitor)} AND batch_id = {literal(batch_id)}"
-        stored = self._log.read(where, ["kind"], ordered=False)
+        wanted = where("monitor", "=", monitor) & where("batch_id", "=", batch_id)
+        stored = self._log.read(wanted, ["kind"], ordered=False)
         return bool(len(stored)) or batch_id in self._unmigrated["batch_id"].to_pylist()
 
     def monitors(self) -> list[str]:
@@ -140,49 +140,40 @@ class Results:
             except duckdb.Error as error:
                 raise ConfigError(f"The query failed: {error}") from error
 
-    def _recent(self, where: str, batches: int) -> str:
-        """A further condition, which leaves out old batches and trainings without decoding them."""
+    def _recent(self, wanted: Condition, batches: int) -> Iterator[Condition]:
+        """Further conditions, which leave out old batches and trainings without decoding them."""
         found = self._log.read(
-            f"{where} AND kind IN ('batch', 'training')", ["monitor", "kind", "time", "at"], ordered=False
+            wanted & among("kind", ["batch", "training"]), ["monitor", "kind", "time", "at"], ordered=False
         )
-        conditions = []
-        for kind, kinds, column, most in (
-            ("batch", _OF_BATCHES, "time", batches),
-            ("training", "kind = 'training'", "at", _RECENT_TRAININGS),
+        for kind, other_kinds, column, most in (
+            ("batch", _NOT_OF_BATCHES, "time", batches),
+            ("training", where("kind", "<>", "training"), "at", _RECENT_TRAININGS),
         ):
-            of_kind = found.filter(pc.field("kind") == kind)
+            of_kind = found.filter(pc.equal(found["kind"], kind))
             if len(of_kind) <= most:
                 continue
-            starts = defaultdict(
-                list
-            )  # monitors with one schedule share a start, which keeps the condition short
+            # Monitors with one schedule share a start, which keeps the condition short.
+            starts = defaultdict(list)
             grouped = of_kind.group_by("monitor").aggregate([(column, "list")])
             for name, listed in zip(grouped["monitor"].to_pylist(), grouped[f"{column}_list"], strict=True):
                 if len(times := listed.values) > most:
                     start = pc.min(times.take(pc.top_k_unstable(times, most))).as_py()
-                    starts[start.replace(minute=0, second=0, microsecond=0)].append(literal(name))
-            conditions += [
-                f'(NOT {kinds} OR monitor NOT IN ({", ".join(names)}) OR "{column}" >= {literal(start)})'
-                for start, names in starts.items()
-            ]
-        return f" AND {_balanced(conditions)}" if conditions else ""
+                    starts[start.replace(minute=0, second=0, microsecond=0)].append(name)
+            for start, names in starts.items():
+                yield other_kinds | among("monitor", names, negated=True) | where(column, ">=", start)
 
-    def _in_order(self, unmigrated: pa.Table, where: str | None) -> pa.Table:
+    def _in_order(self, unmigrated: pa.Table, wanted: Condition | None) -> pa.Table:
         # Two writers may both have migrated.
         order = [("migrated", "descending"), ("write_id", "ascending"), ("position", "ascending")]
-        return pa.concat_tables([unmigrated, self._log.read(where).sort_by(order).select(SCHEMA.names)])
+        return pa.concat_tables([unmigrated, self._log.read(wanted).sort_by(order).select(SCHEMA.names)])
 
     @cached_property
     def _unmigrated(self) -> pa.Table:
-        if self._batch_log.is_empty() or len(self._log.read("migrated", ["kind"], ordered=False)):
+        if self._batch_log.is_empty() or len(
+            self._log.read(where("migrated", "=", True), ["kind"], ordered=False)
+        ):
             return SCHEMA.empty_table()
         return _table(self._batch_log.events(), migrated=True)
-
-
-def _balanced(conditions: Sequence[str]) -> str:
-    """Joined by AND. A chain of hundreds is too deep for the parser."""
-    half = len(conditions) // 2
-    return f"({_balanced(conditions[:half])} AND {_balanced(conditions[half:])})" if half else conditions[0]
 
 
 def _table(events: Iterable[tuple[str, Event]], migrated: bool = False) -> pa.Table:

@@ -1,6 +1,8 @@
 """What every store's table does: formats, transactions, compaction and retention."""
 
+import operator
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -9,11 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dq_core import StoreError
-from dq_core.storage.delta import DeltaLog, compaction
+from dq_core.storage.delta import DeltaLog, all_of, among, compaction, scanning, where
 from dq_core.storage.delta import log as delta
 
 SCHEMA = pa.schema({"monitor": pa.string(), "value": pa.int64()})
@@ -41,9 +45,9 @@ def test_an_older_format_opens_unchanged_and_is_upgraded_by_a_write(tmp_path):
 def test_updates_from_many_writers_are_serial(tmp_path):
     def count(_):
         def add_one(rows):
-            return "monitor = 'm'", [{"monitor": "m", "value": sum(rows["value"].to_pylist()) + 1}]
+            return where("monitor", "=", "m"), [{"monitor": "m", "value": sum(rows["value"].to_pylist()) + 1}]
 
-        DeltaLog(tmp_path, SCHEMA).update("monitor = 'm'", add_one)
+        DeltaLog(tmp_path, SCHEMA).update(where("monitor", "=", "m"), add_one)
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(count, range(24)))
@@ -52,7 +56,7 @@ def test_updates_from_many_writers_are_serial(tmp_path):
 
 def test_an_update_that_changes_nothing_creates_nothing(tmp_path):
     log = DeltaLog(tmp_path / "absent", SCHEMA)
-    assert log.update("true", lambda rows: (None, [])) is None
+    assert log.update(where("value", ">", 0), lambda rows: (None, [])) is None
     assert log.revision() is None
 
 
@@ -72,7 +76,7 @@ def test_a_compaction_neither_loses_nor_revives_what_others_wrote_meanwhile(tmp_
     monkeypatch.setattr(compaction, "_MOST_SMALL_FILES", 1)
     monkeypatch.setattr(DeltaTable, "vacuum", lambda *_, **__: None)  # which would refresh the snapshot
     log._tidy(stale[0])
-    log.delete("value = 0")
+    log.delete(where("value", "=", 0))
     with pytest.raises(CommitFailedError):
         log._tidy(stale[1])
     assert log.read()["value"].to_pylist() == [1, 2, 3, 4, 5]
@@ -123,6 +127,60 @@ os.wait() if os.fork() else log.read()
 
 
 def test_large_writes_are_compacted_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(compaction, "_SMALL_FILE_BYTES", 1)
+    monkeypatch.setattr(compaction, "SMALL_FILE_BYTES", 1)
     fill(DeltaLog(tmp_path, SCHEMA), range(17))
     assert len(DeltaTable(tmp_path).file_uris()) == 1
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Small files on both sides of a large one, and a small one that a slow writer began before it."""
+    log = DeltaLog(tmp_path_factory.mktemp("100% mixed"), SCHEMA)
+    fill(log, range(3))
+    early = log.read().to_pylist()[0]
+    log.append([{"monitor": os.urandom(200_000).hex(), "value": value} for value in range(2)])
+    log.append([{"monitor": None, "value": 1}, {"monitor": "it's", "value": None}])
+    late = pa.Table.from_pylist([early, early | {"write_id": "9"}], log.read().schema)
+    write_deltalake(log.location, late, mode="append")
+    fill(log, range(3, 6))
+    return log
+
+
+conditions = st.recursive(
+    st.builds(where, st.just("value"), st.sampled_from(["=", "<>", "<=", ">=", ">"]), st.integers(0, 5))
+    | st.builds(
+        among,
+        st.just("monitor"),
+        st.lists(st.sampled_from(["m0", "m1", "it's"]), min_size=1),
+        negated=st.booleans(),
+    ),
+    lambda parts: st.builds(all_of, st.lists(parts, min_size=1)) | st.builds(operator.or_, parts, parts),
+    max_leaves=4,
+)
+
+
+@given(st.none() | conditions)
+def test_a_read_gives_what_delta_rs_gives(mixed, condition):
+    expected = pa.table(DeltaTable(mixed.location).scan(predicate=condition and condition.sql))
+    assert sorted(map(str, mixed.read(condition).to_pylist())) == sorted(map(str, expected.to_pylist()))
+
+
+def test_a_small_file_is_decoded_once(tmp_path, monkeypatch):
+    opened, parquet_file = [], pq.ParquetFile
+    monkeypatch.setattr(scanning.pq, "ParquetFile", lambda path: opened.append(path) or parquet_file(path))
+    for value in range(4):
+        fill(DeltaLog(tmp_path, SCHEMA), [value])
+        assert DeltaLog(tmp_path, SCHEMA).read()["value"].to_pylist() == list(range(value + 1))
+    assert len(opened) == 4
+
+
+def test_a_restored_copy_that_reaches_the_same_version_is_read_afresh(tmp_path):
+    log = DeltaLog(tmp_path / "table", SCHEMA)
+    fill(log, [0])
+    shutil.copytree(log.location, tmp_path / "backup")
+    for value in (1, 2):
+        shutil.rmtree(log.location)
+        shutil.copytree(tmp_path / "backup", log.location)
+        fill(log, [value])
+        assert log.read()["value"].to_pylist() == [0, value]
+    assert (log.delete(None), len(log.read())) == (2, 0)

@@ -1,6 +1,17 @@
 """The only code that calls delta-rs."""
 
 from .access import fork_explained, object_store, scan_table
-from .log import DeltaLog, Rows, literal
+from .conditions import Condition, all_of, among, where
+from .log import DeltaLog, Rows
 
-__all__ = ["DeltaLog", "Rows", "fork_explained", "literal", "object_store", "scan_table"]
+__all__ = [
+    "Condition",
+    "DeltaLog",
+    "Rows",
+    "all_of",
+    "among",
+    "fork_explained",
+    "object_store",
+    "scan_table",
+    "where",
+]

@@ -5,7 +5,6 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,9 +24,11 @@ from dq_core.errors import StoreError
 
 from .access import explained, options_for, refuse_unsupported
 from .compaction import files_to_compact
+from .conditions import Condition, where
+from .scanning import shared_scanner, stored_columns
 
 Rows: TypeAlias = pa.Table | Sequence[Mapping[str, Any]]
-_Plan: TypeAlias = Callable[[DeltaTable | None], tuple[str | None, Rows]]
+_Plan: TypeAlias = Callable[[DeltaTable | None], tuple[Condition | None, Rows]]
 
 _FORMAT_PROPERTY = "dq.format"
 _RETENTIONS = ("delta.logRetentionDuration", "delta.deletedFileRetentionDuration")
@@ -51,13 +52,6 @@ _retry_races = tenacity.retry(
     stop=tenacity.stop_after_attempt(40),
     reraise=True,
 )
-
-
-def literal(value: str | int | datetime) -> str:
-    """A value as SQL, for the ``where`` of :class:`DeltaLog`."""
-    if isinstance(value, datetime):
-        value = value.astimezone(UTC).isoformat()
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
 class DeltaLog:
@@ -90,33 +84,36 @@ class DeltaLog:
         self._options = options_for(location, storage_options)
         self._format = format_version
         self._key = key
+        self._scanner = shared_scanner(self.location, self._schema)
 
     def append(self, rows: Rows) -> None:
         """Add all of the rows in one commit, or none of them."""
         if len(rows):
             self._write(lambda _: (None, rows), _COMMIT)
 
-    def replace(self, where: str, rows: Rows) -> None:
-        """Put these rows, which must match ``where``, in place of all that do, in one commit."""
-        self._write(lambda _: (where, rows), _COMMIT)
-
-    def update(self, where: str, change: Callable[[pa.Table], tuple[str | None, Rows]]) -> str | None:
+    def update(
+        self, condition: Condition, change: Callable[[pa.Table], tuple[Condition | None, Rows]]
+    ) -> str | None:
         """Read and write as one transaction, and give the ``write_id``, or None if there were no rows.
 
         ``change`` gets the rows that match, and gives a condition and the rows to put in place of
         those that meet it; or None and rows to append. It is called again if another writer was first.
         """
         return self._write(
-            lambda table: change(self._scan(table, where, self._schema.names)), _COMMIT_IF_UNCHANGED
+            lambda table: change(self._scan(table, condition, self._schema.names)), _COMMIT_IF_UNCHANGED
         )
 
     def read(
-        self, where: str | None = None, columns: Sequence[str] | None = None, *, ordered: bool = True
+        self,
+        condition: Condition | None = None,
+        columns: Sequence[str] | None = None,
+        *,
+        ordered: bool = True,
     ) -> pa.Table:
         """The rows that match, oldest write first, with their ``write_id`` unless ``ordered`` is off."""
         names = list(dict.fromkeys([*(columns or self._schema.names), *(["write_id"] if ordered else [])]))
         with explained("read", self.location):
-            rows = self._scan(self._open(), where, names)
+            rows = self._scan(self._open(), condition, names)
         return rows.sort_by("write_id") if ordered else rows
 
     def revision(self) -> str | None:
@@ -131,26 +128,22 @@ class DeltaLog:
             table = self._open()
             return int(table.metadata().configuration[_FORMAT_PROPERTY]) if table else None
 
-    def delete(self, where: str) -> int:
+    def delete(self, condition: Condition | None) -> int:
         """Remove the rows that match, and say how many there were."""
+        predicate = condition.sql if condition else "true"
 
         @_retry_races
         def attempt() -> int:
             table = self._open()
-            return table.delete(where, commit_properties=_COMMIT)["num_deleted_rows"] if table else 0
+            return table.delete(predicate, commit_properties=_COMMIT)["num_deleted_rows"] if table else 0
 
         with explained("write", self.location):
             return attempt()
 
-    def _scan(self, table: DeltaTable | None, where: str | None, names: Sequence[str]) -> pa.Table:
-        schema = pa.schema([self._schema.field(name) for name in names])
+    def _scan(self, table: DeltaTable | None, condition: Condition | None, names: Sequence[str]) -> pa.Table:
         if table is None:
-            return schema.empty_table()
-        stored = _columns(table)
-        present = [name for name in names if name in stored] or ["write_id"]
-        rows = pa.table(table.scan(columns=present, predicate=where))
-        columns = [rows[name] if name in stored else pa.nulls(len(rows)) for name in names]
-        return pa.table(columns, names=list(names)).cast(schema)
+            return self._schema.empty_table().select(names)
+        return self._scanner.scan(table, condition, names)
 
     def _write(self, plan: _Plan, commit: CommitProperties) -> str | None:
         with explained("write", self.location):
@@ -194,17 +187,17 @@ class DeltaLog:
         return table, write_id, bool(replacing)
 
     def _landed(self, write_id: str) -> bool:
-        return len(self.read(f"write_id = {literal(write_id)}", ["write_id"])) > 0
+        return len(self.read(where("write_id", "=", write_id), ["write_id"])) > 0
 
     def _put(
-        self, table: DeltaTable, rows: pa.Table, replacing: str | None, commit: CommitProperties
+        self, table: DeltaTable, rows: pa.Table, replacing: Condition | None, commit: CommitProperties
     ) -> None:
         mode: Any = "overwrite" if replacing else "append"
         write_deltalake(
             table,
             rows.sort_by([(name, "ascending") for name in self._key]) if self._key else rows,
             mode=mode,
-            predicate=replacing,
+            predicate=replacing.sql if replacing else None,
             writer_properties=_FILES,
             commit_properties=commit,
             post_commithook_properties=_NO_CHECKPOINT,
@@ -213,7 +206,7 @@ class DeltaLog:
     def _upgrade(self, table: DeltaTable, commit: CommitProperties) -> None:
         stored = table.metadata().configuration
         how: Any = {"commit_properties": commit, "post_commithook_properties": _NO_CHECKPOINT}
-        if lacking := [field for field in self._schema if field.name not in _columns(table)]:
+        if lacking := [field for field in self._schema if field.name not in stored_columns(table)]:
             table.alter.add_columns(Schema.from_arrow(pa.schema(lacking)).fields, **how)
         changed = {name: _PROPERTIES[name] for name in _RETENTIONS if stored.get(name) == _FIRST_RETENTION}
         if changed or int(stored[_FORMAT_PROPERTY]) < self._format:
@@ -234,7 +227,7 @@ class DeltaLog:
                 f"The table at {self.location} has format {version}, and this release reads up to "
                 f"{self._format}. Upgrade dagster-dq."
             )
-        ours, stored = set(self._schema.names), _columns(table)
+        ours, stored = set(self._schema.names), stored_columns(table)
         if version is None or not (ours <= stored or (int(version) < self._format and stored < ours)):
             raise StoreError(
                 f"The Delta table at {self.location} holds something else. "
@@ -267,11 +260,7 @@ class DeltaLog:
         table.vacuum(dry_run=False, post_commithook_properties=_NO_CHECKPOINT)
         if files:
             first, last = min(file["min.write_id"] for file in files), files[0]["max.write_id"]
-            span = f"write_id >= {literal(first)} AND write_id <= {literal(last)}"
+            span = where("write_id", ">=", first) & where("write_id", "<=", last)
             self._put(table, self._scan(table, span, self._schema.names), span, _COMMIT)
         table.create_checkpoint()
         table.cleanup_metadata()
-
-
-def _columns(table: DeltaTable) -> set[str]:
-    return {field.name for field in table.schema().fields}

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_core.storage.delta import DeltaLog, Rows, literal
+from dq_core.storage.delta import Condition, DeltaLog, Rows, among, where
 
 from .versions import TICK, ModelVersion
 
@@ -38,6 +38,7 @@ _SCHEMA = pa.schema(
     }
 )
 _JSON_COLUMNS = ("columns", "figures", "tags")
+_CHAMPION = where("is_champion", "=", True)
 
 
 class Versions:
@@ -93,11 +94,11 @@ class RegistryTable:
 
     def find(self, name: str, number: int | None) -> ModelVersion | None:
         """That version, or the champion."""
-        which = "is_champion" if number is None else f"version = {int(number)}"
-        return next(iter(_versions(self._log.read(f"{_named(name)} AND {which}"))), None)
+        which = _CHAMPION if number is None else where("version", "=", int(number))
+        return next(iter(_versions(self._log.read(_named(name) & which))), None)
 
     def champions(self) -> list[ModelVersion]:
-        return _versions(self._log.read("is_champion"))
+        return _versions(self._log.read(_CHAMPION))
 
     def revisions(self) -> dict[str, str]:
         """Each name's :attr:`Versions.revision`."""
@@ -112,21 +113,22 @@ class RegistryTable:
         """Write the versions that ``change`` gives, in one commit, and only if nobody wrote meanwhile."""
         attempts = []
 
-        def plan(rows: pa.Table) -> tuple[str | None, Rows]:
+        def plan(rows: pa.Table) -> tuple[Condition | None, Rows]:
             before = Versions(rows)
             written = list({version.version: version for version in change(before)}.values())
             attempts.append((before, written))
-            numbers = ", ".join(str(version.version) for version in written)
-            where = f"{_named(name)} AND version IN ({numbers})" if written else None
-            return where, [_row(version) for version in written]
+            replaced = (
+                _named(name) & among("version", [each.version for each in written]) if written else None
+            )
+            return replaced, [_row(version) for version in written]
 
         revision = self._log.update(_named(name), plan)
         before, written = attempts[-1]
         return Update(before, written, revision or before.revision)
 
 
-def _named(name: str) -> str:
-    return f"name = {literal(name)}"
+def _named(name: str) -> Condition:
+    return where("name", "=", name)
 
 
 def _row(version: ModelVersion) -> dict[str, Any]:
