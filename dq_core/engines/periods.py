@@ -60,7 +60,8 @@ class Periods:
             clock, kind = table.call("wall_clock", clock, table.literal(self.timezone)), "timestamp"
         if self.every == "hour":
             number = table.call(f"microseconds of {kind}", clock)
-            return f"CAST(({number}) - (({number}) % {_HOUR} + {_HOUR}) % {_HOUR} AS BIGINT)"
+            # In brackets throughout: sqlglot 30.9 and older read a - b % c as (a - b) % c.
+            return f"CAST(({number}) - (((({number}) % {_HOUR}) + {_HOUR}) % {_HOUR}) AS BIGINT)"
         day = f"CAST({clock} AS DATE)"
         return table.call("microseconds of date", day if self.every == "day" else table.call(self.every, day))
 

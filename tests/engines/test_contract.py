@@ -4,6 +4,7 @@ import math
 import traceback
 from collections import Counter
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -34,6 +35,9 @@ def test_databases_give_deequs_answer_or_the_better_one(any_database):
             and "BigQuery" in repr(any_database.table("t"))
         ):
             assert not math.isfinite(measured[case["id"]].value)  # its AVG may give NaN for infinity
+            continue
+        if "VARPOP is out of range" in (measured[case["id"]].error or ""):
+            assert duckdb.__version__ < "2"  # which refuses the spread of infinite values
             continue
         recorded.assert_as_recorded(
             case, measured[case["id"]], getattr(any_database, "distinct_error", 0.015)

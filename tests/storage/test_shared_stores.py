@@ -12,7 +12,6 @@ import mlflow
 import pandas as pd
 import pytest
 from deltalake import write_deltalake
-from moto.server import ThreadedMotoServer
 
 import dq_core
 from dq_core import files
@@ -45,14 +44,15 @@ def mlflow_uri(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def s3():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+def s3(tmp_path_factory):
+    """In a process of its own, since delta-rs can hold the GIL while it waits for an answer."""
+    port = servers.free_port()
+    endpoint = f"http://127.0.0.1:{port}"
     keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-    boto3.client("s3", "us-east-1", endpoint_url=endpoint, **keys).create_bucket(Bucket="quality")
-    yield keys | {"aws_endpoint_url": endpoint, "aws_region": "us-east-1", "aws_allow_http": "true"}
-    server.stop()
+    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
+    with servers.serving(command, port, tmp_path_factory.mktemp("s3") / "log"):
+        boto3.client("s3", "us-east-1", endpoint_url=endpoint, **keys).create_bucket(Bucket="quality")
+        yield keys | {"aws_endpoint_url": endpoint, "aws_region": "us-east-1", "aws_allow_http": "true"}
 
 
 def test_machines_share_models_through_a_server(mlflow_uri, tmp_path, capfd):

@@ -90,9 +90,12 @@ class Postgres(RespeltDialect, DatabaseDialect):
 
     def respell(self, tree: exp.Expression) -> None:
         """Postgres rounds to decimals, and takes remainders of, exact numbers only."""
-        for node in list(tree.find_all(exp.Round, exp.Mod)):
+        for node in reversed(list(tree.find_all(exp.Round, exp.Mod))):  # inner ones first
             if isinstance(node, exp.Mod) or node.args.get("decimals"):
-                node.set("this", exp.Cast(this=node.this, to=exp.DataType.build("DECIMAL")))
+                number = node.this
+                while isinstance(node, exp.Mod) and isinstance(number, exp.Add | exp.Sub):
+                    number = number.expression  # older sqlglot reads a - b % c as (a - b) % c
+                number.replace(exp.Cast(this=number.copy(), to=exp.DataType.build("DECIMAL")))
 
     def adapt(self, tree: exp.Expression) -> None:
         super().adapt(tree)
