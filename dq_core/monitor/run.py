@@ -8,6 +8,7 @@ from typing import Any
 
 from dq_core.engines import wrap
 from dq_core.errors import ConfigError, DataError, DQError
+from dq_core.monitor import notes
 from dq_core.monitor.checks import DriftBadge, FreshnessBadge, MetricBadge, RowBadge
 from dq_core.monitor.checks.protocol import Badge
 from dq_core.monitor.fingerprint import fingerprint
@@ -105,7 +106,7 @@ class Run:
         mutes, now = self._session.state.mutes, utc_now()
         found = self._outcomes(subject, unsliced)
         outcomes = {name: with_mutes(outcome, mutes, now) for name, outcome in found.items()}
-        replaced = self._session.state.current.get(subject.batch.partition)
+        replaced = self._predecessor(subject.batch)
         # Only a batch that may be reviewed needs to be known again.
         reviewable = not all(each.passed for each in outcomes.values()) or bool(
             replaced and replaced.decision
@@ -119,9 +120,15 @@ class Run:
             subject.batch, subject.rows, outcomes, fingerprint=hashed, redacted=redacted, **subject.noted
         )
 
+    def _predecessor(self, batch: Batch) -> BatchRecord | None:
+        """The batch that this one replaces. Each of a sliced table does so, whatever its label."""
+        state = self._session.state
+        sliced = notes.latest_with(state.before(batch), progress.NOTE)
+        return state.current.get(batch.partition) or sliced
+
     def _with_earlier_review(self, record: BatchRecord) -> BatchRecord:
         """A decision is about data, so it passes to a partition's next batch if that holds the very same."""
-        replaced = self._session.state.current.get(record.batch.partition)
+        replaced = self._predecessor(record.batch)
         if record.review or not (replaced and replaced.review and replaced.decision and record.fingerprint):
             return record
         # A table that stays empty or unchanged is news each time.
@@ -129,9 +136,16 @@ class Run:
             record.batch.partition or record.rows
         ):
             return record
+        # Only a sliced table's new rows are hashed, and its old ones may have changed.
+        if progress.NOTE in record.notes and not _failing(record) <= _failing(replaced):
+            return record
         review = replace(replaced.review, batch=record.batch)
         self.events.append(review)
         return replace(record, review=review)
+
+
+def _failing(record: BatchRecord) -> set[str]:
+    return {name for name, outcome in record.outcomes.items() if not outcome.passed}
 
 
 def could_not_run(badge: Badge, error: Exception) -> Outcome:

@@ -42,7 +42,7 @@ class FreshnessBadge:
         now = known.with_load(arrived) if has_come or not known.times else known
         rhythm = now.rhythm(options)
         if has_come:
-            now = replace(now.expecting(rhythm) if rhythm else now, missed=0)
+            now = replace(now.expecting(rhythm) if rhythm else replace(now, due=None), missed=0)
         late, said, numbers = "", "A load has come.", {"hours_since_load": (clock - now.times[-1]) / HOUR}
         if age:
             now, late, said = age.noted(now, sets_due=has_come and not rhythm), age.complaint, age.sentence

@@ -82,9 +82,13 @@ class PeriodJudge:
             )
             notes = subject.noted.get("notes", {}) | noted.get("notes", {})
             subject.noted |= noted | {"drifted": bool(drifted), "notes": notes}
-        if not self._taken or any(outcomes[name].error for name in self._taken):
-            return
         same = self._session.state.get(subject.batch.id)
+        if not self._taken or any(outcomes[name].error for name in self._taken):
+            if not (
+                slices.known.finished or (same and NOTE in same.notes)
+            ):  # the column is settled, at least
+                subject.note(NOTE, replace(slices.known, front=slices.front))
+            return
         if same and not same.outcomes.keys() <= outcomes.keys():  # another step ran the other checks
             self._failed.update(label for label in Progress.latest([same]).failed if label in slices.due)
         subject.note(NOTE, slices.progress(sorted(self._failed), sorted(self._short), self._restart))
@@ -137,15 +141,16 @@ class PeriodJudge:
         """Without the causes that come of the period's being young. It is judged again when it is older."""
         slices, result = self._slices, outcome.details[0]
         age, size = slices.ages.get(label, OLDEST_AGE), result.size
-        allowance, is_unfinished = slices.lateness.allowance(age), label in slices.unfinished
+        arrived, is_unfinished = slices.lateness.arrived(age), label in slices.unfinished
         is_low = size.lower is not None and size.value < size.lower
-        awaits_rows = is_low and size.value >= allowance * size.lower
+        awaits_rows = is_low and size.value >= slices.lateness.least_rows(age, size.lower, size.expected)
         dropped = {"size"} if awaits_rows or (is_low and slices.has_only_lost_updated_rows(label)) else set()
         causes, why = [each for each in outcome.causes if each.kind not in dropped], ""
         if slices.rows_move:  # an updated row brings its old values again, which the table's past cannot show
             own = {name for name, role in self._subject.roles.items() if role != Role.CATEGORY}
             causes = [each for each in causes if each.kind != "new" or own.isdisjoint(each.columns)]
-        if awaits_rows or is_unfinished or (slices.lateness.arrived(age) or 1) < WHOLE:
+            causes = [each for each in causes if each.kind != "repeated"]
+        if awaits_rows or is_unfinished or (age == 1 if arrived is None else arrived < WHOLE):
             times = {name for name, kind in slices.rows.column_kinds().items() if kind in TIMES}
             causes = [each for each in causes if each.kind == "missing" or times.isdisjoint(each.columns)]
             why = f"It has {slices.counts[label]:,} rows so far, and is judged again when more have come."
@@ -222,7 +227,7 @@ def _blatant(failures: Iterable[Verdict], factor: float) -> set[str]:
     columns = set()
     for each in failures:
         if each.analyzer.labels[2] in ("Mean", "Completeness") and each.expected and each.value is not None:
-            is_steady = each.lower is not None and each.lower / each.expected > 1 / 2
+            is_steady = each.lower is not None and each.lower / each.expected > 1 / 4
             ratio = abs(each.value / each.expected)
             if is_steady and (ratio >= factor or ratio <= 1 / max(factor, _BEYOND_TIME_OF_DAY)):
                 columns.add(each.analyzer.labels[1])

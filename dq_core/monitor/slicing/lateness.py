@@ -15,7 +15,7 @@ OLDEST_AGE = 3
 _KEPT_PERIODS = 12
 # A load that lacked half, and was then repaired, is a fault. It takes several to make that a habit.
 _LEAST_PLAUSIBLE, _HABIT = 0.5, 3
-_UNTRIED = 0.6  # of the least expected rows, that a period must have while nothing is known of late ones
+_UNTRIED = 0.55  # of the expected rows, that a period must have while nothing is known of late ones
 
 
 class Lateness:
@@ -35,8 +35,8 @@ class Lateness:
     @property
     def ends_within_periods(self) -> bool:
         """Whether loads usually stop in the middle of a period, and so leave the newest unfinished."""
-        youngest = {label: (age, share) for label, age, share in sorted(self._shares, reverse=True)}
-        return 2 * sum(age < 1 and share < WHOLE for age, share in youngest.values()) > len(youngest)
+        first = {label: (age, share) for label, age, share in sorted(self._shares, reverse=True) if age <= 1}
+        return 2 * sum(age < 1 and share < WHOLE for age, share in first.values()) >= max(len(first), 1)
 
     def arrived(self, age: float) -> float | None:
         """The share of its rows that a period of that age has, at the least; None if that is not known."""
@@ -48,11 +48,11 @@ class Lateness:
         # The very lowest may have been a fault, which must not hide the next.
         return sorted(usable)[age >= 1 and len(usable) > _HABIT] if usable else None
 
-    def allowance(self, age: float) -> float:
-        """The factor on a period's least expected size. The less has arrived, the more that varies."""
+    def least_rows(self, age: float, lower: float, expected: float) -> float:
+        """From the band for a whole period. The less has arrived, the more that varies."""
         if (share := self.arrived(age)) is not None:
-            return share**2
-        return 1 if age > 1 else _UNTRIED * max(2 * age - 1, 0)
+            return share**2 * lower
+        return lower if age > 1 else _UNTRIED * max(2 * age - 1, 0) * expected
 
     def with_sightings(self, ages: Mapping[str, float], counts: Mapping[str, int]) -> Sightings:
         seen = dict(self._sightings)

@@ -26,7 +26,7 @@ from dq_core.monitor.slicing.totals import Totals
 from dq_core.storage.batches import Batch, BatchRecord, Cause, State, utc_now
 
 PAST = {"hour": 360, "day": 90, "week": 104, "month": 60}  # periods that the first check makes history of
-RECENT = {"hour": 360, "day": 30, "week": 30, "month": 30}  # periods in which late rows are looked for
+RECENT = {"hour": 192, "day": 30, "week": 30, "month": 30}  # periods in which late rows are looked for
 FAULTY_TOTALS = "faulty totals"  # the note of totals that are right only if a person says so
 
 _WIDEST_ZONE = timedelta(hours=14)  # by which times without a zone can be ahead of the clock
