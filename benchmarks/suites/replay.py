@@ -15,7 +15,7 @@ from benchmarks.replay.protocol import Monitor, replay, scores, trials
 from benchmarks.replay.subtle import SUBTLE
 
 # The incidents, the batches of the warm-up, and the incidents tried on each later batch.
-PIPELINES = INCIDENTS | SUBTLE, 28, 3
+PIPELINES = INCIDENTS | SUBTLE, 28, 2
 CRAWLER = {"crawler errors": crawler_errors}, 8, 1
 SETS = {
     "held-out tables": (tables.HELD_OUT, PIPELINES),

@@ -101,19 +101,23 @@ class Ledger:
     def __init__(self, rows: pa.Table, whole: bool) -> None:
         self.whole = whole
         self.tracks: defaultdict[str, Track] = defaultdict(Track)
-        numbers, restarts = records.current(rows)
-        self._restarts = [(each.analyzer, instant(each.dataset_date)) for each in restarts.itertuples()]
+        numbers, restarts = records.counting(rows)
+        self._restarts = [(each["analyzer"], instant(each["dataset_date"])) for each in restarts]
 
         points = np.empty(len(numbers), POINT)
-        points["time"] = numbers["dataset_date"].to_numpy("datetime64[us]")
+        points["time"] = numbers["dataset_date"].to_numpy()
         for name in ("value", "expected", "lower", "upper", "status", "absent"):
-            points[name] = numbers[name]
-        points["status"][numbers["status"] == ""] = "not_evaluated"
-        points["suggested"] = numbers["kind"] == "suggested"
-        points["accepted"] = numbers["feedback"] == "accept"
-        points["excluded"] = numbers["feedback"] == "exclude"
-        for (analyzer, *name), found in numbers.groupby(records.SERIES[1:], observed=True).indices.items():
-            self.tracks[analyzer].series[tuple(name)] = points[found]
+            points[name] = numbers[name].to_numpy()
+        points["status"][points["status"] == ""] = "not_evaluated"
+        points["suggested"] = numbers["kind"].to_numpy() == "suggested"
+        marks = numbers["feedback"].to_numpy()
+        points["accepted"], points["excluded"] = marks == "accept", marks == "exclude"
+        series = records.codes(numbers, records.SERIES[1:])
+        order = series.argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(series[order], prepend=-1))
+        names = numbers.select(records.SERIES[1:]).take(order[starts]).to_pylist()
+        for each, own in zip(names, np.split(points[order], starts)[1:], strict=True):
+            self.tracks[each["analyzer"]].series[each["group"], each["part"]] = own
         for track in self.tracks.values():
             track.times = np.unique(np.concatenate([each["time"] for each in track.series.values()]))
 

@@ -4,12 +4,13 @@ A row is one number with its verdict, or a person's feedback. Rows are only adde
 one time, tags and analyzer, those of the latest write count.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dq_core.metrics.analyzers.base import Analyzer
 from dq_core.metrics.keys import ResultKey
@@ -43,6 +44,7 @@ FOR_SHAPES = [*FOR_CHECKS[: FOR_CHECKS.index("absent")], "instance", "shape"]
 FORMAT_VERSION = 2  # 1 had no shapes
 NUMBER_KINDS = ["metric", "suggested", "shape"]
 SERIES = ["tags", "analyzer", "group", "part"]
+_POINT = ["dataset_date", *SERIES]
 
 Record = dict[str, Any]
 
@@ -84,27 +86,45 @@ def metric_records(
         yield row
 
 
-def current(rows: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+def current(rows: pa.Table) -> tuple[pd.DataFrame, list[Record]]:
+    """:func:`counting`, with the numbers in pandas, which does not tell a missing value from NaN."""
+    numbers, restarts = counting(rows)
+    frame = numbers.append_column("has_value", numbers["value"].is_valid()).to_pandas(
+        strings_to_categorical=True
+    )
+    return frame.astype({"feedback": str}), restarts
+
+
+def counting(rows: pa.Table) -> tuple[pa.Table, list[Record]]:
     """From rows in the order written: the numbers that count, and the restarts in force.
 
     The numbers are in time order, with the ``feedback`` that holds for each.
     """
-    # pandas does not tell a missing value from NaN.
-    frame = rows.append_column("has_value", rows["value"].is_valid()).to_pandas(strings_to_categorical=True)
-    is_number = frame["kind"].isin(NUMBER_KINDS)
-    numbers, feedback = frame[is_number], frame[~is_number].astype(dict.fromkeys([*SERIES, "kind"], object))
-    writes = pd.Series(pd.factorize(numbers["write_id"])[0], numbers.index)
-    run = [numbers[name] for name in ("dataset_date", "tags", "analyzer")]
-    numbers = numbers[writes == writes.groupby(run, observed=True, sort=False).transform("max")]
-    numbers = numbers.sort_values("dataset_date", kind="stable", ignore_index=True)
+    is_number = pc.is_in(rows["kind"], pa.array(NUMBER_KINDS)).to_numpy()
+    writes, runs = codes(rows, ["write_id"]), codes(rows, ["dataset_date", "tags", "analyzer"])
+    latest = np.full(len(rows), -1)
+    np.maximum.at(latest, runs[is_number], writes[is_number])
+    kept = np.flatnonzero(is_number & (writes == latest[runs]))
+    numbers = rows.take(kept[np.argsort(rows["dataset_date"].to_numpy()[kept], kind="stable")])
 
-    for position, cleared in feedback[feedback["kind"] == "clear"].iterrows():
-        same = (feedback["dataset_date"] == cleared["dataset_date"]) & (feedback["tags"] == cleared["tags"])
-        if cleared["analyzer"]:
-            same &= feedback["analyzer"] == cleared["analyzer"]
-        feedback = feedback[~(same & (feedback.index <= position))]
-    restarts = feedback["kind"] == "restart"
-    return numbers.assign(feedback=_marks(numbers, feedback[~restarts])), feedback[restarts]
+    feedback: list[Record] = []
+    for row in rows.select([*_POINT, "kind", "value"]).filter(~is_number).to_pylist():
+        if row["kind"] != "clear":
+            feedback.append(row)
+            continue
+        same = ["dataset_date", "tags", *["analyzer"] * bool(row["analyzer"])]
+        feedback = [each for each in feedback if any(each[name] != row[name] for name in same)]
+    marks = _marks(numbers, [each for each in feedback if each["kind"] != "restart"])
+    return numbers.append_column("feedback", marks), [each for each in feedback if each["kind"] == "restart"]
+
+
+def codes(rows: pa.Table, columns: Sequence[str]) -> np.ndarray:
+    """A number for each combination of values, counting up in the order in which they appear."""
+    found = np.zeros(len(rows), np.int64)
+    for name in columns:
+        own = rows[name].combine_chunks().dictionary_encode(null_encoding="encode")
+        found = pd.factorize(found * len(own.dictionary) + own.indices.to_numpy())[0]
+    return found
 
 
 def same_value(first: Any, second: Any) -> Any:
@@ -112,13 +132,17 @@ def same_value(first: Any, second: Any) -> Any:
     return np.isclose(first, second, rtol=1e-9, atol=0, equal_nan=True)
 
 
-def _marks(numbers: pd.DataFrame, marks: pd.DataFrame) -> np.ndarray:
+def _marks(numbers: pa.Table, marks: list[Record]) -> pa.Array:
     """Feedback is about a value, so it lapses when a re-run stores another."""
-    found = np.full(len(numbers), "", "U7")
-    if len(marks):
-        point = ["dataset_date", *SERIES]
-        marked = numbers.loc[numbers["dataset_date"].isin(marks["dataset_date"]), [*point, "value"]]
-        pairs = marked.reset_index().merge(marks.drop_duplicates(point, keep="last"), on=point)
-        pairs = pairs[same_value(pairs["value_x"], pairs["value_y"])]
-        found[pairs["index"]] = pairs["kind"]
-    return found
+    found = np.full(len(numbers), "", object)
+    if marks and len(numbers):
+        given = pa.Table.from_pylist(marks, pa.schema(SCHEMA.field(name) for name in marks[0]))
+        points = codes(
+            pa.concat_tables([given, numbers.select(given.column_names).cast(given.schema)]), _POINT
+        )
+        last = np.full(len(points), -1)
+        np.maximum.at(last, points[: len(given)], np.arange(len(given)))
+        mark = last[points[len(given) :]]
+        holds = (mark >= 0) & same_value(numbers["value"].to_numpy(), given["value"].to_numpy()[mark])
+        found[holds] = given["kind"].to_numpy()[mark[holds]]
+    return pa.array(found, pa.string())

@@ -50,10 +50,10 @@ class ShapeLog:
         if (-np.inf if start is None else start) >= self._read_from:
             return
         after = None if start is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=start)
-        rows, _ = records.current(self._ledgers.repository.shapes(self._tags, after))
-        rows = rows[rows["part"] == LAYOUT]
-        times = rows["dataset_date"].to_numpy("datetime64[us]").astype(np.int64).tolist()
-        columns = (rows[name].tolist() for name in ("instance", "shape", "value", "feedback"))
+        rows, _ = records.counting(self._ledgers.repository.shapes(self._tags, after))
+        rows = rows.filter(rows["part"].to_numpy() == LAYOUT)
+        times = rows["dataset_date"].to_numpy().astype(np.int64).tolist()
+        columns = (rows[name].to_numpy().tolist() for name in ("instance", "shape", "value", "feedback"))
         for time, name, *stored in zip(times, *columns, strict=True):
             self.batches.setdefault(time, {}).setdefault(name, Stored(*stored))
         self._times, self._read_from = sorted(self.batches), -np.inf if start is None else start
@@ -68,7 +68,7 @@ class ShapeLog:
             insort(self._times, time)
         batch = self.batches.setdefault(time, {})
         for row in rows:
-            feedback = self.feedback(time, row["instance"], row["value"])
+            feedback = self.feedback(time, row["instance"], row["value"]) if row["instance"] in batch else ""
             batch[row["instance"]] = Stored(row["shape"], row["value"], feedback)
         self._ledgers.keep(key, rows)
 
