@@ -44,7 +44,7 @@ class BigQuery(RespeltDialect, DatabaseDialect):
         "approx_quantile": "APPROX_QUANTILES({0}, 1000)[SAFE_OFFSET(CAST({1} * 1000 AS INT64))]",
         "approx_count_distinct": "APPROX_COUNT_DISTINCT({0})",
         "collect": "ARRAY_AGG(IF({1}, {0}, NULL) IGNORE NULLS ORDER BY {2})",
-        "centred": "{0} - AVG({0}) OVER (PARTITION BY {1})",
+        "centred": "{0} - AVG({0}) OVER (PARTITION BY TO_JSON_STRING(STRUCT({1})))",
         "matches": "REGEXP_CONTAINS({0}, {1})",
         "microseconds of date": "UNIX_DATE({0}) * 86400000000",
         "microseconds of timestamp": "UNIX_MICROS(TIMESTAMP({0}, 'UTC'))",
@@ -60,13 +60,18 @@ class BigQuery(RespeltDialect, DatabaseDialect):
     }
 
     def respell(self, tree: exp.Expression) -> None:
-        """The name of a table would hide a column of the same name."""
+        # The name of a table would hide a column of the same name.
         for table in tree.find_all(exp.Table):
             if table.name == "t" and not table.alias:
                 table.set("alias", exp.TableAlias(this=exp.to_identifier("dq_t")))
         for column in tree.find_all(exp.Column):
             if column.table == "t":
                 column.set("table", exp.to_identifier("dq_t"))
+        for window in tree.find_all(exp.Window):  # which cannot be partitioned by a float
+            keys = window.args.get("partition_by") or []
+            window.set(
+                "partition_by", [exp.Anonymous(this="TO_JSON_STRING", expressions=[key]) for key in keys]
+            )
         for name in list(tree.find_all(exp.Identifier)):
             if name.quoted:  # sqlglot doubles a backtick, where BigQuery escapes it
                 name.replace(exp.var(self.quoted(name.name)))
