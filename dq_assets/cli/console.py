@@ -6,7 +6,7 @@ import math
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -95,7 +95,10 @@ def failure_page(root: click.Context) -> Iterator[None]:
             )
             why = cause.format_message() if isinstance(cause, click.UsageError) else str(cause) or repr(cause)
             banner = Banner(subject, "failed", [("Date", f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC")])
-            save_page(Report(banner, Text(f"It could not run, so nothing was judged. {why}")), subject, path)
+            with suppress(OSError):  # the first error is the one to tell
+                save_page(
+                    Report(banner, Text(f"It could not run, so nothing was judged. {why}")), subject, path
+                )
         raise
 
 

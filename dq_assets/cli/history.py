@@ -107,11 +107,11 @@ def _show_batches(stores: Stores, name: str, last: int, page: Path | None, as_js
     from dq_core import reports
     from dq_core.reports import Report, Table
 
-    checks = stores.results.read(name, batches=None).batches
-    if not checks:
+    state = stores.results.read(name, batches=None)
+    if not (checks := state.batches):
         raise ConfigError(f"No batch of {name} has been checked in {stores.home}. Start with dq check.")
     if page:
-        console.save_page(reports.batches(f"Batches of {name}", checks), f"Batches of {name}", page)
+        console.save_page(reports.batches(f"Batches of {name}", state), f"Batches of {name}", page)
     if as_json:
         console.show_json([_batch_data(each) for each in checks])
         return

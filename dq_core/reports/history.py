@@ -7,7 +7,7 @@ import numpy as np
 
 from dq_core.reports import charts, health, metric_names
 from dq_core.reports.charts import Series
-from dq_core.storage.batches import BatchRecord
+from dq_core.storage.batches import BatchRecord, State
 
 from .blocks import Banner, Block, Heading, Mark, Table, Text
 from .report import Report
@@ -48,8 +48,9 @@ def metric_history(title: str, points: "pd.DataFrame", most: int) -> Report:
     return shown
 
 
-def batches(title: str, records: Sequence[BatchRecord]) -> Report:
+def batches(title: str, state: State) -> Report:
     """Each batch with its verdict, what failed in it and what a person decided. The newest comes first."""
+    records = state.batches
     verdicts = [health.of_record(each) for each in records]
     facts = [
         ("Period", f"{records[0].batch.time:%Y-%m-%d} to {records[-1].batch.time:%Y-%m-%d}"),
@@ -67,7 +68,7 @@ def batches(title: str, records: Sequence[BatchRecord]) -> Report:
             Mark(verdict),
             each.rows,
             each.model_version,
-            _story(each),
+            _story(each, state),
         )
         for each, verdict in zip(records, verdicts, strict=True)
     ]
@@ -135,6 +136,7 @@ def _evidence(series: Series, messages: Sequence[object]) -> list[Block]:
     return blocks + [Table(["Time", "Value", "Expected", "Verdict"], flagged)] * bool(flagged)
 
 
-def _story(record: BatchRecord) -> str:
+def _story(record: BatchRecord, state: State) -> str:
     found = (each.summary for each in record.outcomes.values() if each.status not in ("passed", "not_judged"))
-    return " ".join([decision(record), *dict.fromkeys(found)]).strip()
+    replaced = "It has been written again since." * state.is_replaced(record)
+    return " ".join(filter(None, [decision(record), *dict.fromkeys(found), replaced]))

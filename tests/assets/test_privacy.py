@@ -15,7 +15,9 @@ import dq_assets
 import dq_core
 from dq_assets.cli import main
 from dq_assets.personal import personal_columns
+from dq_core.reports.status import Status, site
 from tests.assets.project import DAYS, Project, day, orders, succeeded, table_asset
+from tests.reports import conftest
 
 TEXT, DIGITS = "MARKED", "918273"  # every private text has the one, and every private number the other
 
@@ -110,6 +112,8 @@ def test_no_private_value_is_written_anywhere(partitioned, dq_home, tmp_path, ca
     written |= {
         str(path): contents(path) for path in [*dq_home.rglob("*"), *map(Path, pages)] if path.is_file()
     }
+    status = site(Status.read())
+    written["status"] = status.partition("<script")[0] + conftest.pages(status)["orders"]
     assert leaks(repr(people(1).head(1).to_dict()))
     assert {place: found[:2] for place, text in written.items() if (found := leaks(text))} == {}
 

@@ -162,10 +162,10 @@ def test_a_file_checked_under_the_monitors_name_is_part_of_its_story(shop, tmp_p
 
 
 def test_an_accepted_day_still_shows_what_failed_with_the_note_and_can_be_withdrawn(shop, instance):
-    shop.review("accept", partitions=[day(2)], note="A holiday", author="maria")
+    shop.review("accept", partitions=[day(2)], note="A holiday", author="on-call")
     shown = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(shop.key, "size")).evaluation
 
-    assert shown.passed and all(each in shown.description for each in ("maria", "A holiday", "Size is 60"))
+    assert shown.passed and all(each in shown.description for each in ("on-call", "A holiday", "Size is 60"))
     assert values_of(shown)[DETAILS] == values_of(shop.failure)[DETAILS]
     assert sorted(shown.metadata)[:2] == [DETAILS, WITHDRAW]
     launch(shop, values_of(shown)[WITHDRAW])

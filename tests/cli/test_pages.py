@@ -26,9 +26,9 @@ def test_status_exits_with_1_while_an_incident_is_open(dq):
     assert (result.code, monitor["health"], monitor["incidents"]) == (1, "failed", [incident["id"]])
     assert f"dq acknowledge {incident['id']}" in text_of("status.html")
 
-    dq(f"acknowledge {incident['id']} --note 'Asked the vendor' --author maria")
+    dq(f"acknowledge {incident['id']} --note 'Asked the vendor' --author on-call")
     result = dq("status")
-    assert result.code == 1 and "maria: Asked the vendor" in result.out
+    assert result.code == 1 and "on-call: Asked the vendor" in result.out
     dq(f"accept --incident {incident['id']}")
     assert dq("status").code == 0
 

@@ -1,3 +1,8 @@
+import base64
+import gzip
+import re
+from html import unescape
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +12,12 @@ from dq_core.storage.batches import Batch, Provenance
 
 DAYS = pd.date_range("2024-01-01", periods=12, tz="Asia/Tokyo")
 MARKUP = '<img src=x onerror="document.title=1"></script>'
+
+
+def pages(html):
+    """Each table's page in a status site."""
+    packed = re.findall(r'data-table="([^"]*)">([^<]*)<', html)
+    return {unescape(name): gzip.decompress(base64.b64decode(page)).decode() for name, page in packed}
 
 
 def sales(seed, rows=300):
@@ -34,7 +45,7 @@ def company(tmp_path_factory):
             batch = Batch(day.to_pydatetime(), f"{day:%Y-%m-%d}", asset=asset, provenance=provenance)
             monitor.check(rows.assign(price=rows["price"] * (100 if number > 10 else 1)), time=batch)
             if len(rows) > 300:
-                monitor.accept(batch, note=f"A sale {MARKUP}", author="maria")
+                monitor.accept(batch, note=f"A sale {MARKUP}", author="on-call")
     for day in DAYS[:2]:
         dq_core.TableMonitor(f"new {MARKUP}{'x' * 80}", stores=stores).check(sales(day.day), time=day)
     return stores

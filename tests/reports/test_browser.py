@@ -35,7 +35,7 @@ def folder(company, tmp_path_factory):
         "history": reports.metric_history(
             "History", points.assign(time=points["dataset_date"], series=points["metric"]), 99
         ),
-        "batches": reports.batches("Batches", monitor.state().batches),
+        "batches": reports.batches("Batches", monitor.state()),
     }.items():
         (folder / f"{name}.html").write_text(report.html(name))
     (folder / "status.html").write_text(site(Status.read(company)))

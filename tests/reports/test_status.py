@@ -1,5 +1,3 @@
-import base64
-import gzip
 import json
 import re
 from dataclasses import replace
@@ -16,12 +14,7 @@ import dq_core
 from dq_core.reports import health
 from dq_core.reports.status import Status, site
 from dq_core.storage.batches import Batch, Outcome
-from tests.reports.conftest import sales
-
-
-def pages(html):
-    packed = re.findall(r'data-table="([^"]*)">([^<]*)<', html)
-    return {unescape(name): gzip.decompress(base64.b64decode(page)).decode() for name, page in packed}
+from tests.reports.conftest import pages, sales
 
 
 @pytest.fixture(scope="module")

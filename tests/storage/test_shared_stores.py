@@ -15,7 +15,9 @@ from deltalake import write_deltalake
 
 import dq_core
 from dq_core import files
+from dq_core.reports import page
 from dq_core.storage.batches import Batch, BatchRecord, Outcome
+from dq_core.storage.delta import object_store
 from tests.assets import servers
 from tests.released_home.home import unpack
 from tests.storage import processes
@@ -85,6 +87,12 @@ def test_a_server_takes_any_name_and_serves_the_pyfunc(mlflow_uri, monkeypatch):
     assert {name, "main.sales.orders"} <= set(registry.names())
     for uri in uris:
         pd.testing.assert_frame_equal(mlflow.pyfunc.load_model(uri).predict(batch), model().score(batch))
+
+
+def test_a_page_is_saved_on_s3(s3):
+    page.save("<p>größe", "s3://quality/site/status.html", s3)
+    with object_store("s3://quality/site", s3).open_input_file("status.html") as file:
+        assert file.read().decode() == "<p>größe"
 
 
 def test_every_store_works_on_s3(mlflow_uri, s3, dq_home):
