@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -14,6 +15,7 @@ import dagster as dg
 
 import dq_assets
 from benchmarks.figures import Figure, cost
+from dq_assets import internals
 
 ROOT = str(Path(__file__).parents[2])
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -103,25 +105,26 @@ def _backfill(instance: dg.DagsterInstance) -> Iterator[Figure]:
     def daily() -> None: ...
 
     monitor = dq_assets.build_monitor(daily, loader=lambda partition_key: _days()[partition_key])
-    job = dg.Definitions.merge(dg.Definitions([daily]), monitor).resolve_implicit_global_asset_job_def()
+    (checks,) = monitor.asset_checks or ()
+    specs = [spec for spec in checks.check_specs if spec.partitions_def]
 
-    def run(asset: str, last: str | None = None) -> float:
-        span = {
-            "dagster/asset_partition_range_start": "2013-01-01",
-            "dagster/asset_partition_range_end": last,
-        }
+    @dg.multi_asset_check(specs=specs, can_subset=True)
+    def empty(context):
+        for key, spec in product(context.partition_keys, specs):
+            yield internals.evaluation(spec, dg.AssetCheckResult(passed=True), key, None)
+
+    def run(asset: str, last: str | None = None, beside: dg.Definitions = monitor) -> float:
+        job = dg.Definitions.merge(dg.Definitions([daily]), beside).resolve_implicit_global_asset_job_def()
         start = time.process_time()
         subset = job.get_subset(asset_selection={dg.AssetKey(asset)})
-        subset.execute_in_process(QUIET, instance=instance, tags=span if last else None)
+        tags = internals.partition_tags("2013-01-01", last) if last else None
+        subset.execute_in_process(QUIET, instance=instance, tags=tags)
         return time.process_time() - start
 
     run("daily", "2013-01-30")
     run("daily_model")
-    month, year = run("daily", "2013-01-30") / 30, run("daily", "2013-12-31") / 365
-    yield Figure(
-        "A 365-partition single-run backfill, CPU seconds",
-        365 * year,
-        f"{year:.3f} s a partition",
-        at_most=59 / 4,
-    )
-    yield cost("Its cost per partition / that of a 30-partition one", ours=year, baseline=month)
+    month, year = run("daily", "2013-01-30"), run("daily", "2013-12-31")
+    yield Figure("A 365-partition single-run backfill, CPU seconds", year, at_most=59 / 4)
+    yield cost("Its cost per partition / that of a 30-partition one", ours=year / 365, baseline=month / 30)
+    floor = run("daily", "2013-12-31", dg.Definitions(asset_checks=[empty]))
+    yield cost("Its cost / that with as many empty checks", ours=year, baseline=floor)

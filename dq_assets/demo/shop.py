@@ -59,11 +59,18 @@ def load_next_day(database: Path, faults: Sequence[str] = ()) -> date:
     The first load brings two months. Days follow until yesterday, which is then loaded again.
     """
     import duckdb
+    from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
     if unknown := set(faults) - set(FAULTS):
         raise ConfigError(f"There is no fault {min(unknown)!r}. Choose from: {', '.join(FAULTS)}.")
     today = datetime.now(UTC).date()
-    with duckdb.connect(database) as connection:
+    while_read = Retrying(
+        retry=retry_if_exception_type(duckdb.IOException),
+        wait=wait_fixed(0.2),
+        stop=stop_after_delay(60),
+        reraise=True,
+    )
+    with while_read(duckdb.connect, database) as connection:
         connection.execute("CREATE SCHEMA IF NOT EXISTS raw; USE raw; BEGIN")
         try:
             [(first, last)] = connection.sql("SELECT min(ordered_at), max(ordered_at) FROM orders").fetchall()

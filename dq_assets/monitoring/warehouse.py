@@ -51,7 +51,7 @@ def _is_duckdb_file(database: Any) -> bool:
 
 
 def _wait_for_writers(context: internals.StepContext) -> None:
-    """A process that reads a DuckDB file fails one that opens it to write, and dbt does not try again."""
+    """A process that reads a DuckDB file fails one that opens it to write, and by default dbt gives up."""
     told = False
     while ends := internals.step_processes(context, without_tag=MONITOR_TAG):
         running = [step for step, end in ends.items() if end is None]

@@ -4,3 +4,5 @@ shop:
     local:
       type: duckdb
       path: shop.duckdb
+      retries:
+        connect_attempts: 6  # while another run reads the file

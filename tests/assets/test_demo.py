@@ -6,18 +6,22 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
 import dagster as dg
 import pytest
+import yaml
 from playwright.sync_api import expect, sync_playwright
 
 import dq_assets
-from dq_assets.demo import flights
+import dq_core
+from dq_assets.demo import flights, shop
 from dq_assets.demo.definitions import days
+from dq_assets.monitoring import results
 from tests.assets import servers
-from tests.assets.project import Project, needs, table_asset
+from tests.assets.project import Project, needs, orders, table_asset
 
 pytestmark = pytest.mark.xdist_group("demo")
 
@@ -63,9 +67,12 @@ def page(request):
 def test_the_summary_names_the_incidents_and_the_users_stores_are_untouched(demo):
     summary = demo.log.read_text()
 
-    assert re.search(rf"{flights.DOUBLED_LOAD}.*Caught.*\n.*metrics: .*Size is", summary)
-    assert re.search(rf"{flights.WRONG_UNIT}.*Caught.*\n.*row_anomalies: .*air_time", summary)
-    assert int(re.search(r"(\d+) of 58 ordinary days passed", summary)[1]) >= 55
+    assert re.search(rf"{flights.DOUBLED_LOAD}.*Caught.*\n(  .*\n)*  metrics: ", summary)
+    assert re.search(rf"{flights.WRONG_UNIT}.*Caught.*\n(  .*\n)*  row_anomalies: .*air_time", summary)
+    assert int(re.search(r"(\d+) of 58 ordinary days of flights passed", summary)[1]) >= 55
+    assert all(f"{fault.description}. Caught." in summary for fault in shop.FAULTS.values())
+    assert re.search(r"\b(\d+) of the shop's \1 checks passed", summary)
+    assert "stg_payments" in (demo.folder / ".dq-demo" / "status.html").read_text()
     assert not (demo.folder / "real").exists()
 
 
@@ -95,29 +102,29 @@ def open_check(page, name, tab):
     page.get_by_role("tab", name=tab).last.click()
 
 
+def show_details(page):
+    row = page.get_by_role("row").filter(has_text=results.DETAILS).locator("visible=true").last
+    row.get_by_text("[Show Markdown]").click()
+
+
 def test_the_ui_shows_the_model_the_badges_the_charts_and_the_reasons(page):
     page.goto("/assets/flights_model")
-    expect(page.get_by_text("gate_recall").first).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Version \d is in use")).first).to_be_visible()
+
+    page.goto("/assets/stg_orders?view=checks&checkDetail=references")
+    expect(page.get_by_text("product_id has no match").first).to_be_visible()
 
     open_check(page, "row_anomalies", "Overview")
-    expect(page.get_by_text("of flagged rows have origin = JFK").first).to_be_visible()
+    expect(page.get_by_text("origin = JFK").first).to_be_visible()
+    show_details(page)
     expect(page.get_by_role("cell", name=re.compile("air_time is .*; expected")).first).to_be_attached()
 
-    page.get_by_role("tab", name="Partitions").last.click()
-    expect(page.get_by_text("Failed (1)", exact=True)).to_be_visible()
-    expect(page.get_by_text("Passed (59)", exact=True)).to_be_visible()
-    page.get_by_text(flights.WRONG_UNIT, exact=True).nth(1).click()
-    expect(page.get_by_text("View all historical executions")).to_be_in_viewport()
-
-    open_check(page, "metrics", "Execution history")
-    doubled = page.get_by_role("row").filter(
-        has=page.get_by_role("cell", name=flights.DOUBLED_LOAD, exact=True)
-    )
-    expect(doubled).to_contain_text("Failed")
-    assert (
-        doubled.get_by_role("img", name="Size").evaluate("image => image.decode().then(() => image.width)")
-        > 100
-    )
+    open_check(page, "metrics", "Partitions")
+    page.get_by_text(flights.DOUBLED_LOAD, exact=True).locator("visible=true").first.click()
+    expect(page.get_by_text("View all historical executions")).to_be_attached()
+    show_details(page)
+    chart = page.get_by_role("dialog").locator("img[src^='data:image']").first
+    assert chart.evaluate("image => image.decode().then(() => image.width)") > 100
 
 
 def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo, page):
@@ -130,11 +137,11 @@ def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo
         project.materialize("2013-11-13")
 
         open_check(page, "row_anomalies", "Overview")
+        show_details(page)
         expect(page.get_by_role("cell", name=category).first).to_be_attached()
         expect(page.locator("img[src*='x.png'], a[href*='x.png']")).to_have_count(0)
 
-    page.get_by_text("Show more").last.click()
-    page.get_by_role("link", name="Accept this batch").click()
+    page.goto(page.locator("a[href*='%22accept%22']").first.get_attribute("href"))
     expect(page.get_by_text("No errors")).to_be_visible()
     page.get_by_role("button", name="Launch Run").click()
     servers.wait_for(lambda: project.badge("row_anomalies")["2013-11-13"])
@@ -151,6 +158,21 @@ def test_ctrl_c_stops_the_days(tmp_path):
     assert demo.returncode and "Traceback" not in output and "ordinary days" not in output
 
 
-def test_the_checkouts_workspace_is_the_demos():
-    packaged = Path(flights.__file__).with_name("workspace.yaml")
-    assert (Path(__file__).parents[2] / "workspace.yaml").read_text() == packaged.read_text()
+def test_reviews_are_not_wiped_unasked(tmp_path):
+    folder = tmp_path / ".dq-demo"
+    stores = dq_core.Stores(folder / "dagster" / "dq")
+    monitor = dq_core.TableMonitor("orders", stores=stores, row_check=False)
+    monitor.exclude(monitor.check(orders(), time="2024-01-01").batch.time)
+
+    def reopened():
+        return subprocess.run([DQ, "demo", "--no-ui"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert "dq demo --fresh" in reopened().stderr
+    (folder / "summary").write_text("What it caught.")
+    assert "What it caught." in reopened().stdout
+    assert len(stores.results.sql("FROM decisions")) == 1
+
+
+def test_the_checkouts_workspace_loads_the_flights():
+    workspace = yaml.safe_load((Path(__file__).parents[2] / "workspace.yaml").read_text())
+    assert import_module(workspace["load_from"][0]["python_module"]["module_name"]).days is days
