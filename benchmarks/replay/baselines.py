@@ -1,7 +1,6 @@
 """What a team would use instead. Each learns from the good batches and names the columns that it blames."""
 
 from collections import deque
-from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -32,10 +31,10 @@ class ZScores:
     def __init__(self) -> None:
         self._past: deque[Profile] = deque(maxlen=14)
 
-    def learn(self, rows: pd.DataFrame, time: datetime) -> None:
+    def learn(self, rows: pd.DataFrame) -> None:
         self._past.append(profile(rows))
 
-    def blame(self, rows: pd.DataFrame, time: datetime) -> list[str]:
+    def blame(self, rows: pd.DataFrame) -> list[str]:
         past, today = pd.DataFrame(map(pd.Series, self._past)), pd.Series(profile(rows))
         gone = past.dropna(axis=1).columns.difference(today.index)
         deviation = past.std()
@@ -49,10 +48,10 @@ class NearestProfiles:
     def __init__(self) -> None:
         self._past: list[pd.Series] = []
 
-    def learn(self, rows: pd.DataFrame, time: datetime) -> None:
+    def learn(self, rows: pd.DataFrame) -> None:
         self._past.append(self._profile(rows))
 
-    def blame(self, rows: pd.DataFrame, time: datetime) -> list[str]:
+    def blame(self, rows: pd.DataFrame) -> list[str]:
         past = pd.DataFrame(self._past)
         low, width = past.min(), (past.max() - past.min()).replace(0, 1)
         known = ((past - low) / width).fillna(0).to_numpy()
@@ -82,18 +81,18 @@ class LearnedRules:
         self._past: list[pd.DataFrame] = []
         self._has_copies = False
 
-    def learn(self, rows: pd.DataFrame, time: datetime) -> None:
+    def learn(self, rows: pd.DataFrame) -> None:
         self._past.append(rows)
         self._all = pd.concat(self._past, ignore_index=True)
         self._missing = pd.DataFrame([each.isna().mean() for each in self._past]).max()
         self._has_copies |= rows.duplicated().any()
 
-    def blame(self, rows: pd.DataFrame, time: datetime) -> list[str]:
+    def blame(self, rows: pd.DataFrame) -> list[str]:
         broken = pd.Series({name: self._broken_share(name, rows.get(name)) for name in self._all})
         sizes = [len(each) for each in self._past]
         is_odd = not min(sizes) / 1.5 <= len(rows) <= max(sizes) * 1.5
         is_odd |= not self._has_copies and rows.duplicated().mean() > 0.02
-        return [*broken[broken > 0.02].sort_values(ascending=False).index, *[WHOLE] * is_odd]
+        return [*broken[broken > 0.02].sort_values(ascending=False).index, *([WHOLE] if is_odd else [])]
 
     def _broken_share(self, name: str, column: pd.Series | None) -> float:
         if column is None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from itertools import cycle, islice
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from benchmarks.replay.baselines import WHOLE
 from benchmarks.replay.incidents import Batch, Damaged
 from benchmarks.replay.tables import Stream
 
-UNTOUCHED = "untouched"
+UNTOUCHED, WARM_UP = "untouched", "warm-up"
 _SEEN = 28  # earlier batches, from which an incident chooses its column
 
 
@@ -22,28 +22,38 @@ class Trial(NamedTuple):
     rows: pd.DataFrame
     at_fault: set[str]
 
-
-class Method(Protocol):
-    def blame(self, rows: pd.DataFrame, time: datetime) -> list[str]:
-        """Nothing if the batch passes, else the columns at fault, worst first."""
-
-    def learn(self, rows: pd.DataFrame, time: datetime) -> None: ...
+    @property
+    def is_good(self) -> bool:
+        return self.kind in (UNTOUCHED, WARM_UP)
 
 
-class Monitor:
+# Gives nothing if a batch passes, else the columns at fault, worst first. It keeps those without an incident.
+Method = Callable[[Trial], list[str]]
+
+
+def monitor_in(stores: dq.Stores) -> Method:
     """With default settings. A good batch that fails is accepted, as the person on call would."""
+    monitor = dq.TableMonitor("table", stores=stores)
 
-    def __init__(self, stores: dq.Stores) -> None:
-        self._monitor = dq.TableMonitor("table", stores=stores)
-
-    def blame(self, rows: pd.DataFrame, time: datetime) -> list[str]:
-        report = self._monitor.check(rows, time=time, save=False)
+    def blame(trial: Trial) -> list[str]:
+        report = monitor.check(trial.rows, time=trial.time, save=trial.is_good)
+        if trial.is_good:
+            if not report.passed:
+                monitor.accept(trial.time)
+            monitor.train_if_due(now=trial.time)
         return [] if report.passed else [*report.columns, WHOLE]
 
-    def learn(self, rows: pd.DataFrame, time: datetime) -> None:
-        if not self._monitor.check(rows, time=time).passed:
-            self._monitor.accept(time)
-        self._monitor.train_if_due(now=time)
+    return blame
+
+
+def as_method(baseline: Any) -> Method:
+    def blame(trial: Trial) -> list[str]:
+        blamed = baseline.blame(trial.rows) if trial.kind != WARM_UP else []
+        if trial.is_good:
+            baseline.learn(trial.rows)
+        return blamed
+
+    return blame
 
 
 def trials(
@@ -56,17 +66,16 @@ def trials(
             batch = Batch(rows, [earlier for _, earlier in stream[:number][-_SEEN:]], number)
             tried = ((kind, incidents[kind](batch)) for kind in islice(kinds, 50))
             yield from islice((Trial(time, kind, *found) for kind, found in tried if found), each)
-        yield Trial(time, UNTOUCHED if number >= warm_up else "", rows, set())
+        yield Trial(time, UNTOUCHED if number >= warm_up else WARM_UP, rows, set())
 
 
 def replay(method: Method, tried: list[Trial]) -> pd.DataFrame:
     lines = []
-    for time, kind, rows, at_fault in tried:
-        if kind:
-            blamed = method.blame(rows, time)
-            lines.append((time, kind, bool(blamed), blamed[0] in at_fault if blamed and at_fault else None))
-        if kind in ("", UNTOUCHED):
-            method.learn(rows, time)
+    for trial in tried:
+        blamed = method(trial)
+        if trial.kind != WARM_UP:
+            is_right = blamed[0] in trial.at_fault if blamed and trial.at_fault else None
+            lines.append((trial.time, trial.kind, bool(blamed), is_right))
     return pd.DataFrame(lines, columns=["time", "kind", "failed", "right"]).astype({"right": float})
 
 

@@ -11,7 +11,7 @@ from benchmarks.replay import tables
 from benchmarks.replay.baselines import BASELINES
 from benchmarks.replay.crawler import crawler_errors
 from benchmarks.replay.incidents import INCIDENTS
-from benchmarks.replay.protocol import Monitor, replay, scores, trials
+from benchmarks.replay.protocol import as_method, monitor_in, replay, scores, trials
 from benchmarks.replay.subtle import SUBTLE
 
 # The incidents, the batches of the warm-up, and the incidents tried on each later batch.
@@ -32,8 +32,10 @@ def compared(
     for table, stream in streams.items():
         tried = list(trials(stream(), *setting))
         with tempfile.TemporaryDirectory() as home:
-            found["ours", table] = scores(replay(Monitor(dq.Stores(home, "none")), tried))
-        found |= {(label, table): scores(replay(method(), tried)) for label, method in BASELINES.items()}
+            found["ours", table] = scores(replay(monitor_in(dq.Stores(home, "none")), tried))
+        found |= {
+            (label, table): scores(replay(as_method(method()), tried)) for label, method in BASELINES.items()
+        }
     for figure, values in pd.DataFrame(found).iterrows():
         means, ours = values.groupby(level=0).mean(), values["ours"]
         others = ", ".join(f"{label} {means[label]:.3f}" for label in BASELINES)

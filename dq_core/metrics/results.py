@@ -33,7 +33,8 @@ class Verdict:
         lower: None if that side is open, or nothing was judged. So is ``upper``.
         history_length: How many earlier points there are, counted up to 400 or what the strategy reads.
         message: A sentence that starts with the title. It can hold text from the data.
-        change: "appeared" or "vanished", if the group or category did.
+        change: "appeared" or "vanished", if the group or category did; "new level" if the value passes
+            because a change has lasted.
         accepted: Whether a person has said that this value is right.
     """
 
@@ -49,7 +50,7 @@ class Verdict:
     upper: float | None
     history_length: int
     message: str
-    change: Literal["", "appeared", "vanished"] = ""
+    change: Literal["", "appeared", "vanished", "new level"] = ""
     accepted: bool = False
     # Fetched on demand: a backfill has thousands of verdicts, and draws few of them.
     earlier: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)

@@ -127,6 +127,7 @@ class Comparison:
             upper=found.upper,
             history_length=len(self._batches) if length is None else length,
             message=f"{named} {sentence}",
+            change="new level" if found.new_level else "",
             accepted=accepted,
             earlier=partial(self.own.before, (group, part), now),
         )

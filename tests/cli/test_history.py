@@ -131,3 +131,21 @@ def test_deequs_history_is_imported_once(dq):
     assert [(each["name"], each["value"]) for each in dq("history --name orders --json").json] == [
         ("Size", 2)
     ]
+
+
+def test_a_backtest_of_a_stored_share_gives_the_verdicts_of_its_check(dq, stores):
+    check = dq_core.MetricCheck(dq_core.Completeness("x"), dq_core.SimpleThresholdStrategy(lower_bound=0.95))
+    days = pd.date_range("2024-01-01", periods=16)
+    batches = [
+        (
+            dq_core.ResultKey(day, {"dataset": "orders"}),
+            pd.DataFrame({"x": [None] * nulls + [1.0] * (100 - nulls)}),
+        )
+        for day, nulls in zip(days, [0, 2, 1, 6] * 4, strict=True)
+    ]
+    dq_core.verify_many(batches, [check], repository=stores.repository)
+    assert [each["status"] for each in dq("backtest --name orders --json").json] == (
+        ["ok"] * 3 + ["anomaly"]
+    ) * 4
+    uppers = [each["upper"] for each in dq("backtest --name orders --set sensitivity=0.5 --json").json]
+    assert max(filter(None, uppers), default=1) <= 1

@@ -17,6 +17,7 @@ LEAST_FREEDOM = 5
 MARGIN = 0.5  # beyond the furthest earlier value, as a share of its distance
 RETURN = 1.25
 FEW_ROWS = 1.5, 0.05, 2.2  # more rows must be unusual than this share of a batch, kept between these two
+SELDOM = 0.8  # most things that never happened never will, so they may spend more than their even share
 # However a share has jumped about, it is unusual so far beyond all its values: in points, and in their range.
 FURTHEST = 0.12, 0.75
 CLEARLY_BETTER = 0.6  # the errors of a trend or a season, over those of the median
@@ -110,7 +111,7 @@ def share_band(past: np.ndarray, sizes: np.ndarray, seasons: np.ndarray, budget:
     z, deviation = budget.deviations, np.sqrt(rate * (1 - rate) * (1 / size + 1 / total))
     # What never happened in n earlier rows needs the more rows today, the fewer those were.
     few = np.clip(FEW_ROWS[1] * size, FEW_ROWS[0], FEW_ROWS[2])
-    unheard_of = np.maximum(z**2 / (2 * np.log1p(total / size)), few) / size
+    unheard_of = np.maximum(SELDOM * z**2 / (2 * np.log1p(total / size)), few) / size
     highest = rate + z * deviation + unheard_of * (1 - 2 * rate).clip(0)
     lowest = rate - z * deviation + np.minimum(z**2 / 6 * (1 - 2 * rate) / size, z * deviation / 3)
 

@@ -16,9 +16,9 @@ _TELLING = (
     *(
         "upper",
         "lower",
+        "form",
         "repeats",
         "copies",
-        "form",
         "new",
         "largest new",
         "largest rare",
