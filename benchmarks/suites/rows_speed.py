@@ -22,14 +22,18 @@ def figures() -> Iterator[Figure]:
     baseline = seconds(lambda: recipe.score(test))
     for kind, frame in (("pandas", test), ("Polars", pl.from_pandas(test))):
         ours = seconds(partial(forest.score, frame, contributions=False))
-        yield speed_up(f"forest score, 200,000 rows, {kind}", ours=ours, baseline=baseline, at_least=6)
+        yield speed_up(f"forest score, 200,000 rows, {kind}", ours=ours, baseline=baseline, at_least=12)
         ours = seconds(partial(default.score, frame))
-        yield speed_up(f"default score with reasons, {kind}", ours=ours, baseline=baseline, at_least=3)
+        yield speed_up(f"default score with reasons, {kind}", ours=ours, baseline=baseline, at_least=10)
     wrong = test.assign(air_time=test["air_time"].fillna(99) * 60)
-    yield speed_up(
-        "  with every row flagged", ours=seconds(lambda: default.score(wrong), runs=1), baseline=baseline
-    )
+    for name, work in (("score", default.score), ("check", default.check)):
+        ours = seconds(partial(work, wrong), runs=2)
+        yield speed_up(f"default {name}, every row flagged", ours=ours, baseline=baseline, at_least=4)
     yield speed_up("default check", ours=seconds(lambda: default.check(test)), baseline=baseline)
+    for rows in (1_500, 100_000, 1_000_000):
+        batch = test.iloc[np.arange(rows) % len(test)]
+        taken = seconds(partial(default.check_and_drift, batch), runs=2)
+        yield Figure(f"check with drift, {rows:,} rows, seconds", taken)
 
     for rows in (1, 1_000):
         small = seconds(partial(recipe.score, test[:rows]), runs=9)
@@ -41,7 +45,7 @@ def figures() -> Iterator[Figure]:
             yield speed_up(f"{name} score, {rows:,} rows", ours=ours, baseline=small, at_least=5)
 
     shap_row = seconds(lambda: recipe.shap(test[:100]), runs=2) / 100
-    for rows, target in ((5_000, 40), (20, 5)):
+    for rows, target in ((5_000, 100), (20, 25)):
         ours = seconds(partial(forest.explain, test[:rows]))
         yield speed_up(
             f"explain, {rows:,} rows, against shap", ours=ours, baseline=shap_row * rows, at_least=target
@@ -54,7 +58,7 @@ def figures() -> Iterator[Figure]:
     wide = table[:100_000].drop(columns="minute")
     fitting = seconds(lambda: Recipe(wide), runs=2)
     yield cost(
-        "train, 100,000 x 15", ours=seconds(lambda: dq_core.train(wide), runs=2), baseline=fitting, at_most=5
+        "train, 100,000 x 15", ours=seconds(lambda: dq_core.train(wide), runs=2), baseline=fitting, at_most=2
     )
     yield from _shapes()
 
@@ -74,19 +78,20 @@ def _shapes() -> Iterator[Figure]:
     numbers = pd.DataFrame(causes @ rng.normal(size=(10, 200)) + rng.normal(size=(rows, 200))).add_prefix("n")
     texts = (numbers.iloc[:, :30] * 2).round().astype(int).map("value {}".format).assign(x=causes[:, 0])
     shops = numbers.iloc[:, :8].assign(shop=[f"s{one}" for one in rng.integers(50, size=rows)])
-    for name, table, options in (
-        ("200 columns", numbers, {}),
-        ("30 text columns", texts, {}),
-        ("50 segments", shops, {"segment_by": ["shop"]}),
+    for name, table, options, most_cost, least_speed in (
+        ("200 columns", numbers, {}, 6, 3),
+        ("30 text columns", texts, {}, 5, None),
+        ("50 segments", shops, {"segment_by": ["shop"]}, 8, None),
     ):
         train, test = table[: rows // 3], table[rows // 3 :]
         start = time.process_time()
         recipe = Recipe(train)
         middle = time.process_time()
         model = dq_core.train(train, **options)
-        yield cost(f"train, {name}, 20,000 rows", ours=time.process_time() - middle, baseline=middle - start)
+        ours, baseline = time.process_time() - middle, middle - start
+        yield cost(f"train, {name}, 20,000 rows", ours=ours, baseline=baseline, at_most=most_cost)
         ours, baseline = (
             seconds(partial(model.score, test), runs=2),
             seconds(partial(recipe.score, test), runs=2),
         )
-        yield speed_up(f"default score, {name}", ours=ours, baseline=baseline)
+        yield speed_up(f"default score, {name}", ours=ours, baseline=baseline, at_least=least_speed)

@@ -211,3 +211,15 @@ def test_duplicate_names_are_refused(model, today):
 def test_something_that_is_not_a_frame(model):
     with pytest.raises(dq_core.DataError, match="got a list"):
         model.score([1, 2])
+
+
+def test_sums_are_learned_exactly_even_where_a_small_part_hides_behind_large_ones():
+    rng = np.random.default_rng(0)
+    price, shipping, cost, profit = (rng.uniform(1, most, 3_100).round(2) for most in (99, 60, 100_000, 200))
+    quantity = rng.integers(1, 30, 3_100)
+    table = pd.DataFrame({"price": price, "quantity": quantity, "shipping": shipping, "cost": cost})
+    table = table.assign(total=price * quantity + shipping, profit=profit, revenue=cost + profit)
+    model, today = dq_core.train(table[:3_000], trees=10), table[3_000:]
+    assert model.score(today.assign(total=today.total + 1)).dq_is_anomaly.all()
+    scored = model.score(today.assign(profit=(today.profit + 100) % 199 + 1))
+    assert (scored.dq_column == "profit").mean() > 0.9

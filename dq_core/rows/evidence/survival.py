@@ -10,6 +10,7 @@ from dq_core.rows.state import State, state_of
 FAR = 1e4  # where the extrapolation ends
 FEWEST_BEYOND = 5  # values of the sample lie past the last knot
 LARGEST_LOG_ODDS = 30.0
+USUAL_KNOTS = 7  # few of a number's errors lie past so many, so their kernel always reads them
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ PRIOR_ROWS = 0.5  # each class counts as seen so many times more
 class Context:
     """Class counts for each combination of one or two categories, such as a route's carriers.
 
-    Trees blur a category with many values; this remembers it exactly.
+    Only models from format 1 have them: the trees do as well alone.
     """
 
     inputs: tuple[int, ...]

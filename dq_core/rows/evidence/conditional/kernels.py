@@ -4,8 +4,7 @@ import numpy as np
 from numba import float32, float64, int64, uint64
 
 from dq_core.rows.evidence.conditional.elementary import arcsinh_of_ratio, exp
-from dq_core.rows.evidence.conditional.numbers import USUAL_KNOTS
-from dq_core.rows.evidence.survival import LARGEST_LOG_ODDS
+from dq_core.rows.evidence.survival import LARGEST_LOG_ODDS, USUAL_KNOTS
 from dq_core.rows.fields.profile import LARGEST_INPUT
 from dq_core.trees.compiler import kernel, reads, writes
 

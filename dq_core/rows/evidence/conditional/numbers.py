@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 
 from dq_core.rows.evidence.conditional.linear import Line
-from dq_core.rows.evidence.survival import Survival
+from dq_core.rows.evidence.survival import USUAL_KNOTS, Survival
 from dq_core.rows.state import State, state_of
 
 SHOWN_MISS = 0.02  # the range in a reason leaves out this share of good values
-USUAL_KNOTS = 7  # few errors lie past so many, so the kernel always reads them
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class NumberModel:
     error_trees: int | None
     log_error: float
     least_error: float
-    unknown_errors: tuple[tuple[int, float], ...]  # added where this other field is null, or a new category
+    unknown_errors: tuple[tuple[int, float], ...]  # added where this other field is unknown: a new category
     below: Survival  # of arcsinh(error / usual error)
     above: Survival
     tightness: float  # the log of how much narrower the other columns make this one

@@ -1,12 +1,10 @@
 """Fitting the chances of a category, a small code or a null from the other columns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
-from dq_core.rows.evidence.conditional.classes import PRIOR_ROWS, ClassModel, Context, cross_count
+from dq_core.rows.evidence.conditional.classes import PRIOR_ROWS, ClassModel, cross_count
 from dq_core.rows.evidence.conditional.fitting import growing
 from dq_core.rows.evidence.conditional.fitting.predictors import Binned, Predictors, most_important
 from dq_core.rows.fields.category import Category
@@ -18,13 +16,10 @@ LEAVES = 256
 LEAF_ROWS = 4
 SHAPING_ROWS = 12_000  # are drawn to shape each tree; all rows then fill its leaves
 TRIED_SHARE = 0.55  # of the features, at each split
-LEAST_GAIN, LEAST_GAIN_PER_CLASS = 2.8, 0.14  # in log likelihood, for a split
+LEAST_GAIN = 3.5  # in log likelihood, for a split
 MOST_FEATURES = 24
 DIRECTIONS = 3  # features for each category
 PRIOR_WEIGHTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # in rows; held-out rows choose
-CONTEXT_CATEGORIES = 4
-MOST_CONTEXTS = 4_000
-LEAST_CONTEXT_GAIN = 0.002  # in mean log likelihood
 LEAST_EXPLAINED = 0.02  # of the entropy
 LEAST_TESTED = 10
 USUAL_NOVELTY = 0.005  # of rows; above it, a new category is no surprise in any row
@@ -83,32 +78,24 @@ class ClassFitter:
         ]
         best = int(np.log(chances).sum(axis=1).argmax())
 
-        likelihood, context, full_context = np.log(chances[best]).mean(), None, None
-        for candidate, places in self._contexts(sources, everyone, known, size):
-            seen, totals = candidate.counts[places, tested], candidate.counts.sum(axis=1)[places]
-            for weight in PRIOR_WEIGHTS[:-1]:
-                refined = np.log((seen + weight * chances[best]) / (totals + weight)).mean()
-                if refined > likelihood + LEAST_CONTEXT_GAIN:
-                    likelihood, context = refined, replace(candidate, weight=weight)
-                    added = cross_count(places[places > 0], tested[places > 0], candidate.counts.shape)
-                    full_context = replace(context, counts=context.counts + added.astype(np.uint32))
+        likelihood = np.log(chances[best]).mean()
         if likelihood - np.log(overall[tested]).mean() < LEAST_EXPLAINED * -(overall @ np.log(overall)):
             return None
         predictors.ensembles.extend(Ensemble(features, [tree]) for tree in trees)
         field = profile.schema.fields[target]
         model = ClassModel(
             field=target,
-            given=context.inputs if context else most_important(importance / max(importance.sum(), 1e-300)),
+            given=most_important(importance / max(importance.sum(), 1e-300)),
             input=source,
             values=values,
             edges=edges,
             first_tree=len(predictors.ensembles) - TREES,
             counts=counts,
             weight=PRIOR_WEIGHTS[best],
-            context=context,
+            context=None,
             excuses_new=source == target and isinstance(field, Category) and field.novelty > USUAL_NOVELTY,
         )
-        return model, replace(model, counts=counts + more, context=full_context)
+        return model, replace(model, counts=counts + more)
 
     def _features(self, source: int, rows: np.ndarray, classes: np.ndarray) -> list[Feature]:
         """A category as the main directions in which its class shares differ from the others'."""
@@ -136,12 +123,12 @@ class ClassFitter:
             tried = self.rng.random((len(nodes), count)).argsort(axis=1)[
                 :, : max(int(TRIED_SHARE * count), 1)
             ]
-            limits = LEAF_ROWS, LEAST_GAIN + LEAST_GAIN_PER_CLASS * size
             growing.grow_class_tree(
                 binned.bins,
                 tried.astype(np.int32),
                 classes,
-                *limits,
+                LEAF_ROWS,
+                LEAST_GAIN,
                 x_log_x,
                 order,
                 *scratch,
@@ -155,21 +142,3 @@ class ClassFitter:
             leaves.append(numbers[leaf_of[everyone]])
             gains += binned.gains(nodes, node_gains)
         return trees, np.array(leaves), self.predictors.by_field(binned.features, gains)
-
-    def _contexts(
-        self, sources: list[int], everyone: np.ndarray, known: np.ndarray, size: int
-    ) -> Iterator[tuple[Context, np.ndarray]]:
-        """Each context, and its row for each held-out row."""
-        coded = [source for source in sources if source in self.predictors.coded][:CONTEXT_CATEGORIES]
-        codes_of = {source: self.predictors.inputs[source, everyone].astype(int) for source in coded}
-        for given in [*combinations(coded, 1), *combinations(coded, 2)]:
-            shape = [len(self.predictors.profile.counts[source]) for source in given]
-            if np.prod(shape) > 50 * MOST_CONTEXTS:
-                continue
-            codes = np.ravel_multi_index(tuple(codes_of[source] for source in given), shape)
-            if len(seen := np.flatnonzero(np.bincount(codes[: len(known)]))) <= MOST_CONTEXTS:
-                row_of_codes = np.zeros(shape, np.uint16)
-                row_of_codes.flat[seen] = np.arange(1, len(seen) + 1)
-                places = row_of_codes.take(codes).astype(int)
-                counts = cross_count(places[: len(known)], known, (len(seen) + 1, size))
-                yield Context(given, row_of_codes, counts.astype(np.uint32), 0.0), places[len(known) :]

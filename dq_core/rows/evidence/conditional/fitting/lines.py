@@ -10,6 +10,7 @@ from dq_core.rows.fields.profile import SMALLEST_SPREAD, Prepared, Profile
 
 FIT_ROWS = 4_000
 LEAST_ROWS = 20
+FEW_CLASSES = 5  # a number with no more values is only a class
 MOST_TERMS = 12
 SHORTLIST = 64
 LEAST_GAIN = 0.003  # of the variance that is left, for a term
@@ -18,8 +19,12 @@ LEAST_JOINT_GAIN = 0.5  # for two terms that say nothing alone
 MULTIPLIED_TERMS = 4
 PRECISION = 1e-5  # in spreads; smaller errors are rounding
 MOST_REWEIGHTINGS = 8
+CAUCHY_WIDTHS, CAUCHY_QUANTILE = 2, 0.85  # a row is half trusted at so many times this quantile of the errors
+CONVERGED = 0.98  # of the last round's width
+CLIPPED_QUANTILE = 0.98  # larger errors do not count in the choice of a scale
 LEAST_TRUST = 0.2  # of a row that takes part in the second selection
-HEAVY_KURTOSIS = 4.0
+KNEE_BELOW_LEAST = 0.01  # a positive number's scale is logarithmic throughout
+KNEE_QUANTILE = 0.25  # any other's is linear around zero, up to here
 NO_PAIRS = np.zeros((0, 2), int)
 
 
@@ -36,14 +41,14 @@ def fit_terms(profile: Profile, batch: Prepared) -> Terms:
 
 
 def _logarithmic(plain: Scale, values: np.ndarray) -> Scale | None:
-    """For a number that keeps its sign, or has heavy tails."""
-    squares = ((values - plain.centre) / plain.spread) ** 2
-    if values.min() < 0 < values.max() and squares @ squares < HEAVY_KURTOSIS * len(values):
-        return None
-    if len(np.unique(values)) <= 5:
+    """None if it would be the plain scale again."""
+    if len(np.unique(values)) <= FEW_CLASSES:
         return None
     sizes = np.abs(values[values != 0])
-    knee = max(float(sizes.min() / 100 if values.min() > 0 else np.quantile(sizes, 0.25)), SMALLEST_SPREAD)
+    knee = max(
+        float(KNEE_BELOW_LEAST * sizes.min() if values.min() > 0 else np.quantile(sizes, KNEE_QUANTILE)),
+        SMALLEST_SPREAD,
+    )
     bent = np.arcsinh(values / knee)
     differs = bent.std() > 0 and np.corrcoef(bent, values)[0, 1] < 1 - PRECISION
     return Scale(plain.field, knee, float(bent.mean()), float(bent.std())) if differs else None
@@ -73,7 +78,7 @@ class LineFitter:
         fits = []
         for target in np.flatnonzero(self._terms.fields[: len(self._terms.scales)] == field).tolist():
             line, errors = self._fit_scale(matrix, products, rows, target)
-            error = np.mean(np.minimum(errors, _quantile(errors, 0.98))) + PRECISION
+            error = np.mean(np.minimum(errors, _quantile(errors, CLIPPED_QUANTILE))) + PRECISION
             stretch = self._terms.scales[target].log_stretch(values[: len(rows)][rows])
             fits.append((np.log(error) + stretch, target, line))
         return min(fits)[2]
@@ -91,9 +96,9 @@ class LineFitter:
         _, trust, _ = _robust_fit(matrix, target, chosen_from(rows), NO_PAIRS, rows, rows.astype(float))
         # Choose again without the rows that broke the first line, which may be faulty.
         chosen = chosen_from(trusted := trust > LEAST_TRUST)
-        line, _, errors = _robust_fit(
-            matrix, target, chosen, self._pairs(matrix, trusted, target, chosen), rows, trust
-        )
+        if len(pairs := self._pairs(matrix, trusted, target, chosen)):
+            chosen = _with_small_terms(matrix, trusted, target, chosen, pairs, others)
+        line, _, errors = _robust_fit(matrix, target, chosen, pairs, rows, trust)
         return line, errors
 
     def _shortlist(self, products: np.ndarray, target: int) -> np.ndarray:
@@ -116,6 +121,20 @@ class LineFitter:
         design *= rows
         found = _select(design @ design.T, LEAST_PRODUCT_GAIN, given=len(chosen))
         return pairs[np.array(found, int) - len(chosen)]
+
+
+def _with_small_terms(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    target: int,
+    chosen: np.ndarray,
+    pairs: np.ndarray,
+    others: np.ndarray,
+) -> np.ndarray:
+    """Shipping shows in a total only once price times quantity is explained."""
+    rest, given = np.setdiff1d(others, chosen), len(chosen) + len(pairs)
+    design = _design(matrix, chosen, pairs, [*rest, target, -1]) * rows
+    return np.append(chosen, rest[np.array(_select(design @ design.T, LEAST_GAIN, given), int) - given])
 
 
 def _design(matrix: np.ndarray, terms: np.ndarray, pairs: np.ndarray, last: list[int]) -> np.ndarray:
@@ -172,9 +191,9 @@ def _robust_fit(
         weighted = design * trust
         weights = np.linalg.lstsq(weighted @ design.T, weighted @ matrix[target], rcond=1e-13)[0]
         errors = np.abs(matrix[target] - weights @ design)
-        before, reach = reach, 2 * _quantile(errors[rows], 0.85) + PRECISION
+        before, reach = reach, CAUCHY_WIDTHS * _quantile(errors[rows], CAUCHY_QUANTILE) + PRECISION
         trust = rows / (1 + (errors / reach) ** 2)
-        if reach > 0.98 * before:
+        if reach > CONVERGED * before:
             break
     return Line(target, terms, pairs, weights[:-1], float(weights[-1])), trust, errors[rows]
 

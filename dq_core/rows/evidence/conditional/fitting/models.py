@@ -7,7 +7,7 @@ import numpy as np
 
 from dq_core.rows.evidence.conditional.classes import ClassModel
 from dq_core.rows.evidence.conditional.fitting.classes import LEAST_TESTED, ClassFitter
-from dq_core.rows.evidence.conditional.fitting.lines import LEAST_ROWS, LineFitter, fit_terms
+from dq_core.rows.evidence.conditional.fitting.lines import FEW_CLASSES, LEAST_ROWS, LineFitter, fit_terms
 from dq_core.rows.evidence.conditional.fitting.numbers import NumberFitter
 from dq_core.rows.evidence.conditional.fitting.predictors import Predictors
 from dq_core.rows.evidence.conditional.linear import Lines, Terms
@@ -17,7 +17,6 @@ from dq_core.rows.evidence.shapes import FEW_WHOLE_NUMBERS
 from dq_core.rows.fields.category import Category
 from dq_core.trees import TreeBank
 
-FEW_CLASSES = 5  # a number with no more values is only a class
 MOST_CLASSES = 128  # rarer categories share the last one
 LEAST_NULLS = 20
 MOST_TESTED_ROWS = 10_000

@@ -32,7 +32,10 @@ PATIENCE = 2  # trees without progress
 VALIDATION_ROWS = 3_000
 ROWS_PER_LEAF = 100  # fewer rows get smaller trees
 LEAST_LEAVES, LEAST_LEAF_ROWS = 6, 3
-LEAST_IMPORTANCE = 0.01  # of a field whose null widens the error
+ROUNDING_ERROR, LARGEST_STEP = 0.25, 0.2  # the mean error of rounding, in steps; a step's limit, in spreads
+LEAST_INEXACT = 0.02  # of the rows; a line that misses fewer needs no trees
+CLIPPED_QUANTILE = 0.995  # larger errors may be faults
+MEAN_ERROR_TO_DEVIATION = 1.25
 SEASONS_FOR_TREND = 2 * 350  # days; in fewer, the month only stands in for the trend
 ERROR_KNOTS, ERROR_TAIL_RATES = 10, (1.3, 4.0)
 MOST_TIGHTNESS = 3.0
@@ -66,17 +69,17 @@ class NumberFitter:
         # Rounding alone makes errors of up to half a step.
         values = scale.invert(self.matrix[line.target, rows[:FIT_ROWS]])
         step = 0 if shape.decimals is None else 10.0**-shape.decimals / np.exp(scale.log_stretch(values))
-        least_error = max(0.25 * min(step, 0.2), 10 * PRECISION)
+        least_error = max(ROUNDING_ERROR * min(step, LARGEST_STEP), 10 * PRECISION)
         own = [Feature(line_input)] if len(line.terms) else []
 
         left = np.where(usable, self.matrix[line.target] - predicted, 0)
         features, mean = self._features(target, rows, left), Boosted(0.0, None, 0.0, 0.0)
-        if features and np.mean(np.abs(left[rows]) > 2 * least_error) > 0.02:
+        if features and np.mean(np.abs(left[rows]) > 2 * least_error) > LEAST_INEXACT:
             mean = self._boost(features + own, rows, tested, left, FOR_MEAN)
         importance += mean.importance
 
         sizes = np.abs(left - mean.baseline - mean.predicted)
-        sizes = np.minimum(sizes, np.quantile(sizes[rows], 0.995)) + least_error
+        sizes = np.minimum(sizes, np.quantile(sizes[rows], CLIPPED_QUANTILE)) + least_error
         error = Boosted(float(np.log(sizes[rows].mean())), None, 0.0, 0.0)
         if sizes.max() > 3 * least_error and (
             for_sizes := self._features(target, rows, sizes, of_logs=True)
@@ -92,12 +95,6 @@ class NumberFitter:
             for one in features
             if one.table is not None and isinstance(profile.schema.fields[one.input], Category)
         ]
-        numeric = [
-            field
-            for field in np.flatnonzero(importance > LEAST_IMPORTANCE).tolist()
-            if profile.schema.fields[field].is_numeric
-        ]
-        unknown_errors += [(field, min(float(np.sqrt(importance[field])), 1.0)) for field in numeric]
         unknown_yet = Survival(np.zeros(1), np.zeros(1))
         return NumberModel(
             field=target,
@@ -194,8 +191,9 @@ class NumberFitter:
 def with_survivals(estimate: Estimate, usable: np.ndarray) -> NumberModel:
     """Learn from rows that the trees were not fitted to how large a number's errors get."""
     errors = np.arcsinh(estimate.error / estimate.usual_error)[usable]
-    # 1.25 times the mean absolute error is the standard deviation.
-    tightness = float(np.clip(-np.log(1.25 * np.median(estimate.usual_error)), 0, MOST_TIGHTNESS))
+    tightness = float(
+        np.clip(-np.log(MEAN_ERROR_TO_DEVIATION * np.median(estimate.usual_error)), 0, MOST_TIGHTNESS)
+    )
     return replace(estimate.model, below=_side(-errors), above=_side(errors), tightness=tightness)
 
 

@@ -119,13 +119,7 @@ def most_important(importance: np.ndarray) -> tuple[int, ...]:
 def coarse_bins(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values)
     edges = np.unique(ordered[np.arange(1, COARSE_BINS) * len(ordered) // COARSE_BINS])
-    bins = (values > edges[:, None]).sum(axis=0, dtype=np.uint8)
-    # A value that most rows hold, such as zero, gets a bin of its own.
-    return (
-        bins
-        if len(edges) > COARSE_BINS / 4
-        else bins + (values >= edges[:, None]).sum(axis=0, dtype=np.uint8)
-    )
+    return (values > edges[:, None]).sum(axis=0, dtype=np.uint8)
 
 
 def _bins_and_edges(values: np.ndarray, fitted: int) -> tuple[np.ndarray, np.ndarray]:
