@@ -138,7 +138,7 @@ def table_of_io_manager(context: StepContext, asset: dg.AssetsDefinition, key: d
     output = dg.build_output_context(asset_key=key, definition_metadata=asset.get_asset_spec(key).metadata)
     placed = manager._get_table_slice(output, output)
     # DuckDB's manager has a file's path for the database.
-    database = [placed.database] if re.fullmatch(r"[\w-]+", placed.database or "") else []
+    database = [placed.database] if placed.database and re.fullmatch(r"[\w-]+", placed.database) else []
     return ".".join([*database, placed.schema, placed.table])
 
 

@@ -180,6 +180,6 @@ def _shipments(random: "np.random.Generator", orders: "pd.DataFrame") -> "pd.Dat
     return orders[["id"]].assign(
         order_id=orders["id"],
         carrier=carrier,
-        postage=([_POSTAGE[name] for name in carrier] * random.lognormal(0, 0.1, len(orders))).round(2),
+        postage=(random.lognormal(0, 0.1, len(orders)) * [_POSTAGE[name] for name in carrier]).round(2),
         shipped_at=orders["ordered_at"] + random.integers(1_800, 9_000, len(orders)).astype("timedelta64[s]"),
     )

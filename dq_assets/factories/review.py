@@ -96,7 +96,7 @@ def decide(monitor: Monitor, context: dg.OpExecutionContext, config: Decision) -
         context.log_event(dg.AssetMaterialization(monitor.model_key, metadata=told))
     elif config.action == "adopt":
         table.adopt()
-    elif config.action in ("mute", "unmute"):
+    elif config.action == "mute" or config.action == "unmute":
         until = config.until if config.action == "mute" else None
         table.mute(column=config.column, check=config.check, until=until, **signed)
     elif config.action == "acknowledge" or config.incident:

@@ -161,7 +161,8 @@ class Tick:
 
     def _states(self, names: Sequence[str]) -> Iterator[tuple[str, State]]:
         for start in range(0, len(names), _READ_TOGETHER):
-            chunk, by_store, states = names[start : start + _READ_TOGETHER], defaultdict(list), {}
+            chunk, by_store = names[start : start + _READ_TOGETHER], defaultdict(list)
+            states: dict[str, State] = {}
             for name in chunk:
                 by_store[self._stores(self._monitors[name])].append(name)
             for stores, stored in by_store.items():

@@ -88,7 +88,8 @@ def _batches(source: Source) -> Iterator[pa.RecordBatch]:
     """At least one, so that a file without rows still gets its columns."""
     rows = max(1, _BATCH_CELLS // max(len(source.columns), 16))
     batches = iter(engines.wrap_local(source.frame).batches(source.columns, rows))
-    yield next(batches, pa.RecordBatch.from_pylist([], source.frame.schema))
+    first = next(batches, None)
+    yield pa.RecordBatch.from_pylist([], source.table.schema) if first is None else first
     yield from batches
 
 

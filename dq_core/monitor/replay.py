@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Any, Unpack
 
 from dq_core.engines import wrap
-from dq_core.engines.periods import Every
 from dq_core.errors import DataError
 from dq_core.metrics.keys import Time, as_datetime
 from dq_core.monitor.incidents.tracker import Incidents
@@ -43,8 +42,6 @@ def replay(
     table: Any,
     date_column: str,
     *,
-    every: Every = "day",
-    timezone: str = "UTC",
     since: Time | None = None,
     until: Time | None = None,
     on_report: Callable[[BatchReport], object] | None = None,
@@ -52,13 +49,15 @@ def replay(
 ) -> Replay:
     """Check and train on each period of a table in turn, in stores of its own that are then deleted.
 
-    Nobody reviews a failure, so a lasting change fails to the end. ``until`` is inclusive.
+    The periods are days, unless ``every`` says otherwise. Nobody reviews a failure, so a lasting change
+    fails to the end. ``until`` is inclusive.
 
     >>> import pandas as pd
     >>> days = pd.date_range("2024-01-01", periods=10).repeat([50] * 9 + [2])
     >>> replay(pd.DataFrame({"day": days}), "day", row_check=False).summary
     '1 of 10 batches would have failed, giving 1 alert.'
     """
+    every, timezone = options.pop("every", None) or "day", options.pop("timezone", "UTC")
     options["time_column"] = False  # each batch is one period already
     frame, first = wrap(table), None if since is None else as_datetime(since)
     starts = sorted(frame.overview(date_column, every, timezone).counts)

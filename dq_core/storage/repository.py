@@ -75,8 +75,9 @@ class MetricsRepository(ABC):
             after: Inclusive, as is ``before``.
             details: Also the verdicts, the feedback, and the runs that gave no value.
         """
-        bounds = (None if bound is None else as_datetime(bound) for bound in (after, before))
-        rows, _ = records.current(self._read(Selection(self._matching(tags), *bounds), records.SCHEMA.names))
+        first, last = (None if bound is None else as_datetime(bound) for bound in (after, before))
+        selection = Selection(self._matching(tags), first, last)
+        rows, _ = records.current(self._read(selection, records.SCHEMA.names))
         rows = listed(rows.astype(dict.fromkeys(rows.select_dtypes("category"), object)))
         if analyzers is not None:
             rows = rows[rows["analyzer"].isin([analyzer.id for analyzer in checked(analyzers)])]

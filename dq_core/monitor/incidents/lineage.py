@@ -46,7 +46,8 @@ class Lineage:
         return {name for name in episode.subjects if name.lower() not in inherited}
 
     def _ancestors(self, table: str) -> frozenset[str]:
-        found, waiting = set(), [table]
+        found: set[str] = set()
+        waiting = [table]
         while waiting:
             new = self._parents.get(waiting.pop(), set()) - found
             found |= new
