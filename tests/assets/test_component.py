@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dagster as dg
 import pytest
 
 FILES = {
@@ -86,3 +87,25 @@ def test_dg_lists_checks_and_launches_the_component(dg_command, tmp_path):
     monitor.write_text(monitor.read_text().replace("blocking", "bloking"))
     status, output = dg_command("check", "yaml")
     assert status != 0 and "bloking" in output
+
+
+def test_one_component_watches_every_table(dg_command, tmp_path, monkeypatch):
+    (tmp_path / "shop/defs/orders_monitor/defs.yaml").write_text("""
+type: dq_assets.MonitorsComponent
+attributes:
+  defined_in: [tables.py]
+  loader: shop.defs.tables.load
+  row_check: false
+  overrides:
+    sales/orders: {key_check: false}
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    defs = dg.load_from_defs_folder(path_within_project=tmp_path / "shop")
+
+    assert {key.name for key in defs.resolve_asset_graph().asset_check_keys} == {
+        "schema",
+        "freshness",
+        "metrics",
+    }
+    assert [sensor.name for sensor in defs.sensors] == ["dq_retraining"]

@@ -95,17 +95,6 @@ def week(tmp_path_factory):
         platform.day += 1
         shop.load_next_day(folder / "shop" / "shop.duckdb")
         week.faulty = platform.load(shop.FAULTS)
-        if os.environ.get("DEBUG_WEEK"):
-            for name, days in vars(week).items():
-                for day in days if isinstance(days, list) else [days]:
-                    if hasattr(day, "red"):
-                        print(
-                            "\n==",
-                            name,
-                            *day.red.items(),
-                            *(f"ALERT {a.text} {a.affected}" for a in day.alerts),
-                            sep="\n",
-                        )
     return week
 
 
