@@ -102,8 +102,6 @@ def check(
     # The rows of a period have other positions than in the file.
     origin = None if given["time_column"] else pages.origin(source, found.record.model_version)
     report, advice = reports.batch(found, origin), Report()
-    if found.notice:
-        console.note(found.notice)
     if save and not found.passed:
         home = ["--home", stores.home] if stores.home != Stores(mlflow_uri=stores.mlflow_uri).home else []
         command = shlex.join(["dq", "accept", found.batch.label, "--name", name, *home])
@@ -111,6 +109,8 @@ def check(
             Text("If the data is right, accept it. Add --change if it is the new normal."), Code(command)
         )
     console.save_page(report + advice, title, page)
+    if found.notice:
+        console.note(found.notice)
     if as_json:
         console.show_json(_data(found))
     else:

@@ -61,7 +61,7 @@ def test_a_table_that_cannot_be_written(project, tmp_path, table):
     (tmp_path / "file").touch()
     results = outcome(project(ASSET, resource={table: str(tmp_path / "file" / "table")}))
 
-    assert len(results) == 3
+    assert len(results) == 5
     assert all("Delta table" in description for description in results.values())
 
 

@@ -126,7 +126,7 @@ def test_a_staging_fault_left_for_three_days_is_one_alert_and_one_resolution(wee
 
 def test_a_missing_load_turns_freshness_red_with_no_run(week):
     assert week.late.red.keys() == {(name, "freshness") for name in MODELS}
-    assert week.late.alerts
+    assert [each.event for each in week.late.alerts] == ["opened"]
     assert not any(check == "freshness" for _, check in week.faulty.red)
 
 

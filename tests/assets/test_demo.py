@@ -141,7 +141,7 @@ def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo
         expect(page.get_by_role("cell", name=category).first).to_be_attached()
         expect(page.locator("img[src*='x.png'], a[href*='x.png']")).to_have_count(0)
 
-    page.goto(page.locator("a[href*='%22accept%22']").first.get_attribute("href"))
+    page.goto(page.locator("a[href*='\"accept\"']").first.get_attribute("href"))
     expect(page.get_by_text("No errors")).to_be_visible()
     page.get_by_role("button", name="Launch Run").click()
     servers.wait_for(lambda: project.badge("row_anomalies")["2013-11-13"])

@@ -172,4 +172,4 @@ def test_what_is_no_table_never_passes(project, value, message):
     assert not result.success
     assert [(each.passed, message in each.description) for each in result.get_asset_check_evaluations()] == [
         (False, True)
-    ] * 3
+    ] * 5

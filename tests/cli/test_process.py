@@ -64,7 +64,9 @@ def test_training_and_checking_open_no_connection(dq):
     lines = ["train good.csv --name orders --trees 5", "check today.csv --name orders --report out.html"]
     result = python("-c", WITH_NO_NETWORK, *lines, "score today.csv --name orders -o out.jsonl")
     assert result.returncode == 0, result.stderr
-    assert [line for line in result.stderr.splitlines() if not line.endswith("...")] == []
+    assert [line for line in result.stderr.splitlines() if not line.endswith("...")] == [
+        "Note: This batch starts the monitor orders."
+    ]
 
     # The hook does see connections: it stops this one before it is made.
     assert python("-c", WITH_NO_NETWORK, "models --mlflow-uri http://127.0.0.1:9").returncode == 77
@@ -82,7 +84,6 @@ def test_training_and_checking_open_no_connection(dq):
         ("score today.csv --name orders -o today.csv", "would change the input"),
         ("score today.csv --name orders -o out.xlsx", "must end in"),
         ("score narrow.csv --name orders", "price"),
-        ("check narrow.csv --name orders", "price"),
         ("train narrow.csv --name tiny", "too few"),
         ("train good.csv --name orders --columns prize", "prize"),
         ("check today.csv --name orders --time yesterday", "'yesterday' is not a time"),
@@ -105,6 +106,13 @@ def test_an_error_is_one_line_and_exits_with_2(dq, trained, line, message):
     assert "DQ_DEBUG" not in error
 
 
+def test_a_batch_without_one_of_the_models_columns_fails_and_is_recorded(dq, trained):
+    orders(20).drop(columns="price").to_csv("narrow.csv", index=False)
+    result = dq("check narrow.csv --name orders")
+    assert result.code == 1 and "'price'" in result.out
+    assert not trained.results.read("orders").batches[-1].outcome("row_anomalies").passed
+
+
 def test_a_damaged_model_never_passes(dq, trained):
     Path(trained.registry.champion("orders").source, "model.zip").write_bytes(b"damaged")
     assert dq("check today.csv --name orders").code == 2
@@ -119,4 +127,4 @@ def test_an_empty_batch_is_scored_and_fails_on_its_size(dq, trained):
         dq(f"check today.csv --name orders --time 2024-01-0{day}")
     result = dq("check empty.csv --name orders --time 2024-01-08")
     assert result.code == 1
-    assert "Size is 0" in result.out
+    assert "The batch has no rows" in result.out

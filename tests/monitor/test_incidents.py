@@ -109,3 +109,27 @@ def test_it_is_acknowledged_and_accepted_with_a_note_and_an_author(platform):
     assert "open" in [each.status for each in platform.incidents.update()]
     with pytest.raises(dq_core.ConfigError, match="no incident 'nope'"):
         platform.incidents.acknowledge("nope")
+
+
+def test_tables_that_one_run_loads_are_late_once_and_a_bad_load_after_that_is_news():
+    stores = dq_core.Stores()
+
+    def record(table, day, run, **statuses):
+        time = START + timedelta(days=day)
+        outcomes = {name: Outcome(name, status, name) for name, status in statuses.items()}
+        batch = Batch(time, f"{time:%F}", asset=table, written=time.timestamp())
+        stores.results.append(table, [BatchRecord(batch, 100, outcomes, run_id=run)])
+
+    def still_open():
+        found = dq_core.Incidents(stores).update()
+        return sorted(
+            (sorted([each.table, *each.affected]), each.check_name) for each in found if each.is_open
+        )
+
+    for table, run in {"orders": "nightly", "refunds": "nightly", "rates": "hourly"}.items():
+        record(table, 0, run, freshness="passed", metrics="passed")
+        record(table, 2, "", freshness="failed")
+    assert still_open() == [(["orders", "refunds"], "freshness"), (["rates"], "freshness")]
+
+    record("rates", 3, "later", freshness="passed", metrics="failed")
+    assert still_open() == [(["orders", "refunds"], "freshness"), (["rates"], "metrics")]

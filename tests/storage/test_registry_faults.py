@@ -127,7 +127,7 @@ def test_a_damaged_database_is_an_outage_and_is_rebuilt_once_removed(stores, cap
     assert in_mlflow(stores, "orders") == [(1, False), (2, True)]
 
 
-@pytest.mark.parametrize("room", [0, 20_000])
+@pytest.mark.parametrize("room", [0, 5_000])
 def test_a_full_disk_keeps_the_champion(stores, room):
     stores.registry.save("orders", model(0))
     with pytest.raises(StoreError, match=r"room|free space"):

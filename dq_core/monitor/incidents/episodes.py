@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from dq_core.monitor.loads import FRESHNESS_CHECK
 from dq_core.storage.batches import ROW_CHECK, BatchRecord, Cause, Outcome, State
 
 WHOLE_TABLE = ""  # stands among the columns for a fault that has none, such as a load of the wrong size
@@ -49,6 +50,10 @@ class Episode:
     @property
     def could_not_run(self) -> bool:
         return self.symptoms[0].cause.kind == COULD_NOT_RUN
+
+    @property
+    def only_late(self) -> bool:
+        return all(symptom.outcome.name == FRESHNESS_CHECK for symptom in self.symptoms)
 
     @property
     def ongoing(self) -> bool:
@@ -99,6 +104,8 @@ def _symptoms(record: BatchRecord) -> Iterator[Symptom]:
 
 def _continued(episode: Episode, symptoms: Sequence[Symptom]) -> list[Symptom]:
     """Add the symptoms that are this episode's, and return the rest."""
+    if episode.only_late and not any(each.outcome.name == FRESHNESS_CHECK for each in symptoms):
+        return list(symptoms)  # the load has come, and what is wrong with it is news
     subjects = episode.subjects
     own = [
         each

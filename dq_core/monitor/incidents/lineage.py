@@ -26,6 +26,8 @@ class Lineage:
             return (
                 up.could_not_run and down.could_not_run and _same_error(up, down, self.ancestors(down.table))
             )
+        if up.only_late and down.only_late and _loaded_together(up, down):
+            return True
         if up.table not in self.ancestors(down.table):
             return False
         blamed, shown = ({name.lower() for name in each.subjects} for each in (up, down))
@@ -59,6 +61,11 @@ def _at_once(up: Episode, down: Episode) -> bool:
     """The upstream fault began before the downstream one ended, and lasted until it was loaded."""
     last_good = down.before.batch.written if down.before else 0.0
     return up.first.batch.written <= down.ended and last_good < up.ended
+
+
+def _loaded_together(one: Episode, other: Episode) -> bool:
+    """Then one job that does not run makes both late."""
+    return bool(one.before and other.before and one.before.run_id == other.before.run_id != "")
 
 
 def _same_error(one: Episode, other: Episode, ancestors: frozenset[str]) -> bool:
