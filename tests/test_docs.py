@@ -8,6 +8,7 @@ import types
 from pathlib import Path
 
 import pytest
+from dagster._core.workspace.autodiscovery import loadable_targets_from_python_file
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,6 +35,12 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "page", module)
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), vars(module))
+
+
+def test_dagster_loads_the_quick_start_as_a_file(tmp_path):
+    (tmp_path / "orders.py").write_text(blocks(ROOT / "docs" / "quickstart.md")[0])
+    (target,) = loadable_targets_from_python_file(str(tmp_path / "orders.py"), str(tmp_path))
+    assert [sensor.name for sensor in target.target_definition.sensors] == ["dq_retraining"]
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)

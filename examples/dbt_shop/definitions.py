@@ -33,11 +33,11 @@ def tell(alert: dq_assets.Alert) -> None:
     dg.get_dagster_logger().warning(alert.text)
 
 
-own = dg.Definitions(
+defs = dg.Definitions(
     assets=[raw, models, dq_assets.build_status_asset()],
     jobs=[dg.define_asset_job("load", [raw, models])],
     sensors=[dq_assets.build_alert_sensor(tell, on_resolved=tell)],
     resources={"dbt": DbtCliResource(project)},
 )
 
-defs = dg.Definitions.merge(own, dq_assets.build_monitors(own, selection=models))
+defs = dg.Definitions.merge(defs, dq_assets.build_monitors(defs, selection=models))
