@@ -16,7 +16,7 @@ class Load(dg.Config):
     faults: list[str] = []  # noqa: RUF012
 
 
-@dg.multi_asset(specs=[dg.AssetSpec(["raw", name], group_name="raw") for name in shop.TABLES])
+@dg.multi_asset(specs=[dg.AssetSpec(["raw", name]) for name in shop.TABLES])
 def raw(context: dg.AssetExecutionContext, config: Load):
     """Stands in for an ingestion tool. Each run adds a day, with the given faults."""
     day = shop.load_next_day(project.project_dir / "shop.duckdb", config.faults)
