@@ -41,3 +41,34 @@ def crawler_errors(batch: Batch) -> Damaged:
             rows.loc[changed, name] = new[changed]
             names.add(name)
     return (rows, names) if (rows.ne(batch.rows) & batch.rows.notna()).sum().sum() >= 2 else None
+
+
+# What a scraper of posts gets wrong. Each takes a column of text, and another.
+POST_SLIPS = (
+    lambda old, other: None,
+    lambda old, other: "None",
+    lambda old, other: "not available",
+    lambda old, other: "Page not found",
+    lambda old, other: old.str.replace("u", "\xc3\xbc", n=1),
+    lambda old, other: old.str.replace("[aou]", "?", n=2, regex=True),
+    lambda old, other: old.str.replace("o", "\\u00f6", n=1),
+    lambda old, other: old.str.replace(" ", "&nbsp;", n=1),
+    lambda old, other: old.str.replace("c", "k").str.replace("e$", "", regex=True),  # in another language
+    lambda old, other: old + " " + old,
+    lambda old, other: old.str[:12] + "...",
+    lambda old, other: "https://example.com/" + old.str.replace(r"\W+", "-", regex=True).str[:30],
+    lambda old, other: other,
+)
+
+
+def scraper_errors(batch: Batch) -> Damaged:
+    """Two or three slips, each in about one row of eight."""
+    rows, names = batch.rows.copy(), set()
+    for _ in range(batch.random.integers(2, 4)):
+        name, other = batch.random.choice(batch.texts, 2, replace=len(batch.texts) < 2).tolist()
+        old, slip = rows[name], POST_SLIPS[batch.random.integers(len(POST_SLIPS))]
+        new = old.mask((batch.random.random(len(rows)) < 0.12) & old.notna(), slip(old, batch.rows[other]))
+        if (new.ne(old) & old.notna()).any():
+            rows[name] = new
+            names.add(name)
+    return (rows, names) if (rows.ne(batch.rows) & batch.rows.notna()).sum().sum() >= 2 else None

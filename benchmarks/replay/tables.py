@@ -45,6 +45,20 @@ def rodents() -> Stream:
     return cut(table, pd.to_datetime(table[["year", "month", "day"]], errors="coerce"), "M", "1996-01-01")
 
 
+def housing() -> Stream:
+    table = from_r("ggplot2/txhousing")
+    table["date"] = pd.to_datetime(table[["year", "month"]].assign(day=1))
+    return cut(table, table["date"], "M", "2009-01-01")
+
+
+def yearly(name: str, first: str) -> Callable[[], Stream]:
+    def stream() -> Stream:
+        table = from_r(name)
+        return cut(table, table["year"].astype(str), "Y", first)
+
+    return stream
+
+
 def undated(name: str, rows: int, period: str = "D") -> Callable[[], Stream]:
     """A table without times, dealt into batches in the order of its rows."""
 
@@ -62,9 +76,8 @@ def crawled(name: str, *columns: str, weeks: int = 44) -> Callable[[], Stream]:
     def stream() -> Stream:
         random = np.random.default_rng(0)
         starts = pd.date_range("2024-01-01", periods=weeks, freq="7D").repeat(random.integers(10, 61, weeks))
-        table = (
-            from_r(name)[list(columns)].sample(frac=1, random_state=0, ignore_index=True).head(len(starts))
-        )
+        table = from_r(name).sample(frac=1, random_state=0, ignore_index=True).head(len(starts))
+        table = table[list(columns or table)]
         return cut(table, pd.Series(starts[: len(table)]), "W", "2024-01-01")
 
     return stream
@@ -80,8 +93,6 @@ TUNED_ON = {
     "loans": undated("openintro/loans_full_schema", 140),
     "artworks": undated("modeldata/tate_text", 30, "W"),
     "autumn flights": autumn_flights,
-}
-HELD_OUT = {
     "rodents": rodents,
     "polls": dated("dslabs/polls_us_election_2016", "enddate", "W", "2015-11-02", "startdate"),
     "matches": dated("vcd/Bundesliga", "Date", "M", "1998-08-01"),
@@ -95,10 +106,27 @@ TUNED_ON_CRAWLS = {
     "posts": crawled("dslabs/trump_tweets", "source", "id_str", "text", "retweet_count", "favorite_count"),
     "catalogue": crawled("modeldata/tate_text", "id", "artist", "title", "medium", "year"),
     "licences": crawled("openintro/seattlepets", "license_number", "animal_name", "species", "primary_breed"),
-}
-HELD_OUT_CRAWLS = {
     "courses": crawled("openintro/ucla_f18", "subject", "subject_abbr", "course", "course_num", "seminar"),
     "reviews": crawled("modeldata/training_data", "product", "review", "score"),
     "airports": crawled("nycflights13/airports", "faa", "name", "lat", "lon", "alt", "dst", "tzone"),
     "titles": crawled("dslabs/movielens", "movieId", "title", "year", "genres", "rating"),
+}
+
+# These were added later, with the incidents of stages.py and the scraper's errors.
+LATER = {
+    "housing": housing,
+    "emails": dated("openintro/email", "time", "D", "2012-01-02"),
+    "batting": yearly("plyr/baseball", "1935-01-01"),
+    "storms": yearly("dplyr/storms", "1975-01-01"),
+    "inspections": undated("causaldata/restaurant_inspections", 390),
+    "packages": undated("modeldata/check_times", 200),
+    "price lists": undated("Ecdat/Computers", 90),
+    "colleges": undated("causaldata/scorecard", 700),
+}
+LATER_CRAWLS = {
+    "breaches": crawled("Ecdat/HHSCyberSecurityBreaches"),
+    "bakes": crawled("bakeoff/challenges"),
+    "processors": crawled("openintro/cpu", "company", "name", "codename", "cores", "socket", "released"),
+    "strikes": crawled("openintro/birds", "operator", "atype", "remarks", "state", "height", "species"),
+    "restaurants": crawled("causaldata/restaurant_inspections"),
 }

@@ -101,8 +101,8 @@ def fill_history(
     period; periods without rows get none. Returns their results, oldest first.
     """
     periods = Periods(date_column, every, timezone)
-    checks = [MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks]
-    verifier = Verifier(checks, repository=repository, decisions=decisions)
+    completed = [MetricCheck(each) if isinstance(each, Analyzer) else each for each in checks]
+    verifier = Verifier(completed, repository=repository, decisions=decisions)
     results = verifier.fill(frame, periods, tags, redact)
     verifier.save()
     return results

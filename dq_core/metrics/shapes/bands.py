@@ -157,10 +157,8 @@ def _forecast(past: np.ndarray, weights: np.ndarray, seasons: np.ndarray) -> _Fo
     latest = past[np.maximum.accumulate(known * np.arange(len(past))[:, None]), series]
     others = [(latest[-1], np.vstack([past[:1] * np.nan, past[1:] - latest[:-1]]))]
     if seasons.any():
-        same = (seasons[:, None] == seasons[:-1]).astype(float)
-        np.fill_diagonal(same, 0)
-        peers = same @ known
-        means = np.where(peers >= 2, same @ np.nan_to_num(past) / peers, np.nan)
+        peers = _sums_of_peers(known, seasons)
+        means = np.where(peers >= 2, _sums_of_peers(np.where(known, past, 0), seasons) / peers, np.nan)
         others.append((means[-1], past - means[:-1]))
     for other, misses in others:
         misses *= weights
@@ -179,6 +177,17 @@ def _forecast(past: np.ndarray, weights: np.ndarray, seasons: np.ndarray) -> _Fo
     # Whatever the forecast, a value like an earlier one is no fault.
     errors = np.vstack([errors, (past - expected) * weights / RETURN])
     return _Forecast(expected, spread, -np.fmin.reduce(errors), np.fmax.reduce(errors), points)
+
+
+def _sums_of_peers(past: np.ndarray, seasons: np.ndarray) -> np.ndarray:
+    """For each batch and today's, the sum over the others of its season.
+
+    A matrix product would wake BLAS's threads, whose spinning costs more than all the rest of judging.
+    """
+    distinct, season = np.unique(seasons, return_inverse=True)
+    sums = np.array([past[seasons[:-1] == each].sum(axis=0) for each in distinct])[season]
+    sums[:-1] -= past
+    return sums
 
 
 def _spread(errors: np.ndarray) -> np.ndarray:

@@ -169,7 +169,7 @@ def _lasted(changed: np.ndarray) -> np.ndarray:
     """The records in a long enough run of changes."""
     lasted = np.zeros_like(changed)
     if changed.sum() >= NEW_LEVEL_AFTER and len(changed) >= NEW_LEVEL_AFTER:
-        starts = np.lib.stride_tricks.sliding_window_view(changed, NEW_LEVEL_AFTER, axis=0).all(axis=2)
+        starts = np.lib.stride_tricks.sliding_window_view(changed, NEW_LEVEL_AFTER, axis=0).min(axis=2)
         for step in range(NEW_LEVEL_AFTER):
             lasted[step : step + len(starts)] |= starts
     return lasted

@@ -20,7 +20,13 @@ from dq_core.metrics.shapes.bands import WINDOW
 from dq_core.metrics.shapes.description import SAMPLED_ROWS, value_keys
 from dq_core.metrics.shapes.record import AT, KEPT, Facet, Holds, State
 
-_CONTINUED = {Completeness: "missing", Mean: "mean", Freshness: "age", Uniqueness: "copies", Histogram: ""}
+_CONTINUED: dict[type, str] = {
+    Completeness: "missing",
+    Mean: "mean",
+    Freshness: "age",
+    Uniqueness: "copies",
+    Histogram: "",
+}
 _PREFIXES = tuple(f'{{"analyzer": "{each.__name__}"' for each in _CONTINUED)
 _RATIO = "Histogram.ratio."
 WHOLE = ("", "")

@@ -36,6 +36,7 @@ def strongest_links(codes: np.ndarray, is_ordered: np.ndarray) -> tuple[np.ndarr
 
     centred = (table - table.mean(axis=0)) * is_ordered
     centred /= np.linalg.norm(centred, axis=0).clip(1)
-    links = np.maximum(links, (centred.T @ centred) ** 2) * differing / (differing + _FEW_ROWS)
+    # Not a matrix product, which would wake BLAS's threads.
+    links = np.maximum(links, np.einsum("ra,rb", centred, centred) ** 2) * differing / (differing + _FEW_ROWS)
     links = np.maximum(links, links.T) * (1 - np.eye(columns))
     return links.max(axis=1), links.argmax(axis=1)

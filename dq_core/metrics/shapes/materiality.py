@@ -98,7 +98,7 @@ class Extent:
         self.most = np.fmax.reduce(found[..., -1])[series.place]
         _, low, lower, _, upper, high, _ = typical
         self.deviation = np.nan_to_num(np.maximum((upper - lower) / 2.56, (high - low) / 3.92))
-        self.step = ((records["is_whole"][:-1] > 0) | ~alike).all(axis=0)[series.place] * 1.0
+        self.step = np.where((records["is_whole"][:-1] > 0) | ~alike, 1.0, 0.0).min(axis=0)[series.place]
 
 
 def of_levels(

@@ -33,11 +33,11 @@ class SuggestedResult(CheckResult):
         return vars(self).pop("_judge_shapes")()
 
     @cached_property
-    def verdicts(self) -> tuple[Verdict, ...]:  # type: ignore[override]
+    def verdicts(self) -> tuple[Verdict, ...]:
         return (self.size, *(self.shapes.verdicts if self.shapes else ()))
 
     @cached_property
-    def metrics(self) -> tuple[Metric, ...]:  # type: ignore[override]
+    def metrics(self) -> tuple[Metric, ...]:
         plain = (each for each in self.verdicts if not each.part and each.value is not None)
         return tuple(Metric(each.analyzer, each.value) for each in plain)
 
@@ -52,7 +52,7 @@ class SuggestedResult(CheckResult):
         )
 
     @cached_property
-    def causes(self) -> tuple[Finding, ...]:  # type: ignore[override]
+    def causes(self) -> tuple[Finding, ...]:
         found, size = self.shapes.findings if self.shapes else [], self.size
         if size.passed:
             return tuple(found)

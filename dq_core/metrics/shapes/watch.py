@@ -1,6 +1,6 @@
 """The suggested checks at work on one call's frame: read it, describe its batches, judge and store each."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -81,13 +81,15 @@ class Watch:
         for name in variety:
             if self._suggested[name] != Role.AMOUNT and variety[name] > 0.95 * len(head):
                 return [Shape(each, is_key=each == name) for each in self._columns]
-        amounts = [name for name in variety if cells.is_number(head[name].type) and name not in self._redact]
+        amounts = [
+            name
+            for name in variety
+            if self._suggested[name] == Role.AMOUNT
+            if cells.is_number(head[name].type) and name not in self._redact
+        ]
         within = None
-        if name := max(
-            (name for name in amounts if self._suggested[name] == Role.AMOUNT),
-            key=variety.__getitem__,
-            default=None,
-        ):
+        if amounts:
+            name = max(amounts, key=variety.__getitem__)
             numbers = cells.read_numbers(name, head[name].combine_chunks())
             if np.isfinite(numbers).any():
                 within = (
@@ -220,7 +222,7 @@ def _at_most(batch: np.ndarray, most: int) -> np.ndarray:
 
 
 @cache
-def _labels(name: str) -> Mapping[str, str]:
+def _labels(name: str) -> dict[str, str]:
     shape = Shape(name)
     return {
         "analyzer": shape.id,

@@ -109,7 +109,7 @@ def _blamed(verdict: BatchVerdict, shares: Shares) -> BatchVerdict:
     found, usual, most = (each[:-1] for each in shares)
     level = SEVERE if shares.found[-1, SEVERE] > shares.most[-1, SEVERE] else FLAGGED
     rise = (found - usual)[:, level]
-    is_listed = (found > most).any(axis=1)
+    is_listed = np.count_nonzero(found > most, axis=1) > 0
     if not is_listed.any():
         is_listed = rise >= min(rise.max() / 2, rise.max())
     order = np.argsort(-(found - usual).sum(axis=1), kind="stable")

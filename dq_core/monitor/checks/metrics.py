@@ -39,14 +39,12 @@ class MetricBadge:
         """Warming up is only for a monitor that is new, not for one whose history was lost."""
         session, adopted = subject.session, subject.session.state.adopted_at
         unsaved = {batch.id for batch in session.batches}
-        unsaved = {batch.id for batch in session.batches}
         measured = [
             record.batch.result_key(session.name)
             for record in subject.earlier
             if record.batch.id not in unsaved
             if record.batch.series == subject.batch.series and (adopted is None or record.at > adopted)
             if self.name in record.outcomes and record.outcomes[self.name].status != "error"
-            if record.batch.id not in unsaved
         ]
         if measured and measured[-1] not in session.stores.repository.keys(measured[-1].tags):
             raise StoreError(
