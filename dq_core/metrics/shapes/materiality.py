@@ -120,6 +120,10 @@ def of_levels(
         change, size * np.where(records["is_coarse"].any(axis=0)[series.place], 2.5 * STEP, 1e-6)
     )
     fall, rise = change.copy(), change.copy()
+    # A middle near zero is no scale for its own changes. Delays and balances move with the weather.
+    is_near_zero = is_centre & (measure == Measure.AMOUNT) & (size < deviation / 2) & (typical["lower"] <= 0)
+    rise[is_near_zero] = np.maximum(rise, deviation)[is_near_zero]
+    fall = np.where(is_near_zero & (typical["lower"] < 0), rise, fall)
 
     # A quantile jumps across a gap between values, so it must pass its neighbours' usual places.
     width = np.fmax(extent.most - extent.least, 0) * (measure != Measure.DIGITS)

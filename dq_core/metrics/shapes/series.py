@@ -130,7 +130,7 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
             new[:, is_form] = largest[:, is_form]
             found += _series("new", new[:, live], kept[:, live], valid, live, which[-tallies:][live])
         # Among values that never repeat, one is always the largest.
-        beyond_one = (largest[:, live] - 1).clip(0)
+        beyond_one = (largest - ~is_form)[:, live].clip(0)
         found += _series(name, beyond_one, sampled[:, live], valid, live, which[-tallies:][live])
     return found
 

@@ -27,10 +27,12 @@ TEXT_FORMS = (
     "start with a small letter",
     "end in punctuation",
     "start with a small letter and then a capital",
+    "have a question mark inside a word",
+    "end in an ellipsis",
 )
 NUMBER_FORMS = (
     *("are multiples of ten", "are whole numbers", "have one decimal", "have two decimals"),
-    "have three or more decimals",
+    *("have three or more decimals", "are not rounded"),
 )
 TIME_FORMS = ("are at midnight", "are on the hour", "are on the minute", "have seconds")
 
@@ -38,11 +40,13 @@ _PLACEHOLDERS = pa.array(
     [
         *("null", "(null)", "nil", "none", "nan", "na", "n/a", "<na>", "nat", "undefined", "[object object]"),
         *("\\n", "-", "--", "?", "#n/a", "#value!", "#ref!", "#div/0!", "#name?"),
+        *("unknown", "missing", "not available", "unavailable", "not found", "error", "n.a.", "tbd", "---"),
     ],
     pa.large_string(),
 )
-# The replacement character, and UTF-8 that was read as Latin-1 or Windows-1252.
-_GARBLED = r"\x{FFFD}|[ÃÂ][\x{80}-\x{BF}\x{152}-\x{2122}]|â[€\x{80}]|ð[Ÿ\x{9F}]|ï»¿"
+# The replacement character, and UTF-8 that was read as Latin-1, Windows-1252 or Mac Roman.
+_GARBLED = r"\x{FFFD}|[ÃÂÅÐÑ][\x{80}-\x{BF}\x{152}-\x{2122}]|â[€\x{80}]|ð[Ÿ\x{9F}]|ï»¿|\pL√|\x{201A}Ä"
+_LOST_LETTER = r"\pL\?+\pL+([^=\w]|$)"  # what an encoding lacks; not an address's query
 _MARKUP = r"</?[a-zA-Z][^<>]*>|&#?\w{2,8};|\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt\"])"
 
 
@@ -115,9 +119,10 @@ def _numbers(codes: np.ndarray, distinct: pa.Array, role: Role) -> Values:
     is_whole = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2.0**64)
     # As single floats, so that a column may come back in either width.
     digests = np.where(is_whole, exact.astype(np.int64), numbers.astype(np.float32).view(np.int32))
-    form = np.full(len(numbers), 4, np.uint64)
-    for decimals in (2, 1):
-        form[np.abs(numbers - numbers.round(decimals)) <= 1.2e-7 * np.abs(numbers)] = decimals + 1
+    form, sizes = np.full(len(numbers), 5, np.uint64), np.abs(numbers)
+    six_digits = 10 ** (5 - np.floor(np.log10(sizes)))
+    for rounded, scale in ((4, six_digits), (3, 100), (2, 10)):
+        form[np.abs(numbers - np.rint(numbers * scale) / scale) <= 1.2e-7 * sizes] = rounded
     form[is_whole] = 1
     values = Values(codes, distinct, scrambled(digests), numbers, flags={"infinite": np.isinf(numbers)})
     if role == Role.AMOUNT:
@@ -210,6 +215,9 @@ def _texts(name: str, codes: np.ndarray, distinct: pa.Array, role: Role, zone: s
             suspects[suspects] = pc.match_substring_regex(texts.filter(suspects), pattern)
         return suspects
 
+    found = having(b"?", _LOST_LETTER), having(b".\x80", r"(\.\.\.|…)$")
+    for bit, holds_for in enumerate(found, len(TEXT_FORMS) - len(found)):
+        forms |= holds_for.astype(np.uint64) << np.uint64(bit)
     flags = {
         "blank": kept == 0,
         "padded": (kept > 0) & (kept < joined.lengths),

@@ -88,7 +88,7 @@ def _usually(failure: Failure) -> str:
 
 def _of_tally(failure: Failure, column: str, holds: int) -> str:
     share, usually = percent(failure.value), _usually(failure)
-    if failure.name.startswith("largest"):  # these leave out one row
+    if failure.name.startswith("largest") and failure.facet != Facet.FORM:  # these leave out one row
         share = percent(failure.value + 1 / failure.size)
     if failure.name == "mix":
         what = (
