@@ -72,6 +72,9 @@ def history():
         (some("price", -1), "price", "5% of price is negative"),
         (some("price", lambda old: old * 100), "price", "values of price are about"),
         (some("price", np.floor, 400), "price", "of the values of price"),
+        (some("price", lambda old: old * 1.00837, 400), "price", "are not rounded"),
+        (some("order_id", lambda old: old + 0.5), "order_id", "have one decimal"),
+        (some("remark", lambda old: old.str.replace("a", "?")), "remark", "5% of the values of remark"),
         (some("region", "#N/A"), "region", "stands for a missing value"),
         (some("region", lambda old: old + " "), "region", "spaces or line breaks"),
         (some("remark", lambda old: old + " â€¦"), "remark", "wrong encoding"),
@@ -95,6 +98,30 @@ def test_a_fault_is_one_cause_in_plain_words(history, damage, column, said):
 def test_columns_that_go_null_together_are_one_sentence(history):
     (cause,) = judged(history, some("tax", None)(some("price", None)(orders(DAYS)))).causes
     assert sorted(cause.columns) == ["price", "tax"] and cause.rows == 20
+
+
+def test_a_broken_link_is_told_once_and_a_size_in_whole_rows(history):
+    rows = orders(DAYS)
+    assert len(judged(history, rows.assign(tax=rows["tax"].to_numpy()[::-1])).causes) == 1
+    assert judged(history, rows[:200]).message == "Size is 200 rows; expected 360 to 440."
+
+
+def test_an_hour_that_no_clock_has_fails():
+    def visits(number):
+        return orders(number)["placed"].dt.hour.to_frame("hour")
+
+    repository, _ = filled(map(visits, range(DAYS)))
+    assert "calendar's range" in judged(repository, some("hour", 25, 8)(visits(DAYS))).message
+
+
+def test_a_storm_passes_where_the_typical_delay_is_near_zero_and_an_offset_fails():
+    def delays(number, scale=20):
+        return pa.table({"delay": (np.random.default_rng(number).gamma(0.5, scale, 900) - 7).round()})
+
+    repository, _ = filled(delays(number, 18 + number % 5) for number in range(DAYS))
+    shifted = delays(DAYS).to_pandas()
+    assert [judged(repository, shifted + each).passed for each in (0, 60, -60)] == [True, False, False]
+    assert "middle" not in [each.kind for each in judged(repository, delays(DAYS, 40)).causes]
 
 
 def test_the_order_of_rows_and_columns_and_the_width_of_numbers_are_no_change(history):
@@ -145,7 +172,7 @@ def test_a_share_that_jumps_about_still_fails_far_beyond_its_past():
 )
 def test_a_gross_change_fails_for_longer_than_the_window_and_until_it_is_accepted(gross, monkeypatch):
     for module in (baselines, log):
-        monkeypatch.setattr(module, "WINDOW", 12)
+        monkeypatch.setattr(module, "WINDOW", 16)
     repository, results = filled(
         (gross if number >= 14 else lambda rows: rows)(orders(number, 100)[["price"]]) for number in range(44)
     )

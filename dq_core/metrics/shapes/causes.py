@@ -1,10 +1,10 @@
 """From the series that failed to the few causes behind them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from dq_core.metrics.shapes.description import name_digest
 from dq_core.metrics.shapes.judgement import Judged
 from dq_core.metrics.shapes.record import Facet
 from dq_core.metrics.shapes.series import NAMES
@@ -89,8 +89,11 @@ def failures(judged: Judged) -> list[Failure]:
     ]
 
 
-def causes(failed: list[Failure], names: list[str], today: np.ndarray) -> list[list[Failure]]:
-    """The most telling failure of each column, worst first. Those with one cause are in one list."""
+def causes(failed: list[Failure], names: list[str], partner: Callable[[int], str]) -> list[list[Failure]]:
+    """The most telling failure of each column, worst first. Those with one cause are in one list.
+
+    ``partner`` names the column that the one at a place usually follows.
+    """
     of_rows = sorted((each for each in failed if not names[each.place]), key=lambda each: -each.facet)[:1]
     by_column: dict[int, list[Failure]] = {}
     for each in sorted(failed, key=lambda each: (_TELLING.index(each.kind), -each.excess)):
@@ -106,16 +109,10 @@ def causes(failed: list[Failure], names: list[str], today: np.ndarray) -> list[l
     for own in sorted(by_column.values(), key=blame, reverse=True):
         lead = own[0]
         same = next((group for group in groups if _is_same_cause(group[0], lead)), None)
-        if (
-            lead.name == "link"
-            and groups
-            and (
-                groups[0][0].name != "link"
-                or today["partner"][lead.place]
-                in [name_digest(names[each.place]) for group in groups for each in group]
-            )
-        ):
-            continue
+        if lead.name == "link" and groups:
+            blamed = [names[each.place] for group in groups for each in group]
+            if groups[0][0].name != "link" or partner(lead.place) in blamed:
+                continue
         if same:
             same.append(lead)
         else:

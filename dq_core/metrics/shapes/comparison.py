@@ -80,7 +80,7 @@ class ShapeComparison:
             if place not in self.accepted
         ]
         open_failures = [each for each in self._failed if each.place not in self.accepted]
-        for group in causes(open_failures, self._names, self.today):
+        for group in causes(open_failures, self._names, self._partner):
             lead, columns = group[0], tuple(filter(None, (self._names[each.place] for each in group)))
             is_counted = lead.name in SHARES or (lead.facet >= 0 and lead.name != "new")
             rows = (
@@ -119,7 +119,7 @@ class ShapeComparison:
         shown = {each.place for each in named}
         leads = [
             each
-            for group in causes(self._failed, self._names, self.today)
+            for group in causes(self._failed, self._names, self._partner)
             for each in group
             if each.place not in shown
         ]
@@ -162,16 +162,16 @@ class ShapeComparison:
     def _sentence(self, failure: Failure, columns: list[str]) -> str:
         if not columns:
             return wording.of_rows(failure)
-        record, partner = self.today[failure.place], ""
-        if failure.name == "link":
-            digests = self.baseline.records["partner"][
-                self.baseline.usable[:, failure.place], failure.place
-            ].tolist()
-            usual = max(set(digests), key=digests.count)
-            partner = next((name for name in self._names if name_digest(name) == usual), "")
+        record = self.today[failure.place]
+        partner = self._partner(failure.place) if failure.name == "link" else ""
         return wording.of_columns(
             failure, columns, record["holds"], record["measure"], partner, columns[0] in self.redact
         )
+
+    def _partner(self, place: int) -> str:
+        digests = self.baseline.records["partner"][self.baseline.usable[:, place], place].tolist()
+        usual = max(set(digests), key=digests.count)
+        return next((name for name in self._names if name_digest(name) == usual), "")
 
     def _metric(self, index: int) -> tuple[Analyzer, str, bool]:
         """The analyzer and part that a series is known by, and whether those are its opposite share."""

@@ -5,12 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_core.metrics.shapes import materiality
-from dq_core.metrics.shapes.bands import WARM_UP, Band, Budget, level_band, quantile, share_band, within_reach
+from dq_core.metrics.shapes.bands import (
+    FEW_ROWS,
+    WARM_UP,
+    Band,
+    Budget,
+    level_band,
+    quantile,
+    share_band,
+    within_reach,
+)
 from dq_core.metrics.shapes.links import LINKED_ROWS
 from dq_core.metrics.shapes.record import LEVELS, Facet, Measure
 from dq_core.metrics.shapes.series import TALLIED, Series, series_of
 
 DEFECTS = ("missing", "negative", "infinite", "blank", "padded", "garbled", "placeholder", "markup")
+# Nature moves a column's mix, and seldom brings these. So the mix gets wider bands, and these narrower.
+TELLTALES = ("infinite", "blank", "garbled", "placeholder", "markup")
+MIX_WIDTH, TELLTALE_WIDTH = 1.3, 0.7
 TOGETHER = 3, 0.06  # the rows, and their share
 GROSS = 3  # a factor
 
@@ -60,6 +72,7 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
         if chosen.any():
             for whole, part in zip(band, find(series[chosen], records, usable, setting, budget), strict=True):
                 whole[chosen] = part
+    band = _weighted(band, series, varies)
 
     change = today - band.expected
     excess = np.nan_to_num(
@@ -81,6 +94,24 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
     excess = np.maximum(excess, _together(series, band, is_judged))
     excess[~(is_judged | (is_blatant & is_gross & (points >= 3)))] = 0
     return Judged(series, band, points, excess, is_gross, is_judged)
+
+
+def _weighted(band: Band, series: Series, varies: np.ndarray) -> Band:
+    """Spend the budget where a fault is likelier than chance."""
+    expected, lower, upper = band
+    is_mix = series.named("usual", "commonest", "mix") | (
+        series.named("largest new", "largest rare") & (series.facet == Facet.VALUE)
+    )
+    is_mix &= varies
+    # A value that is gone, or that fills the column, still fails if it did.
+    least = np.maximum(expected - MIX_WIDTH * (expected - lower), np.minimum(lower, lower / 2))
+    most = np.minimum(expected + MIX_WIDTH * (upper - expected), np.maximum(upper, (upper + 1) / 2))
+    lower, upper = np.where(is_mix, least, lower), np.where(is_mix, most, upper)
+
+    is_telltale = series.named(*TELLTALES) | series.named("new") & (series.facet > Facet.VALUE)
+    seen = np.fmax.reduce(series.values[:-1], initial=0) + FEW_ROWS[0] / series.sizes[-1]
+    narrowed = np.minimum(upper, np.maximum(expected + TELLTALE_WIDTH * (upper - expected), seen))
+    return Band(expected, lower, np.where(is_telltale, narrowed, upper))
 
 
 def _together(series: Series, band: Band, is_judged: np.ndarray) -> np.ndarray:

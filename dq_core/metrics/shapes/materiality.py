@@ -10,6 +10,7 @@ from dq_core.metrics.redaction import STEP
 from dq_core.metrics.shapes.bands import quantile
 from dq_core.metrics.shapes.record import AT, QUANTILES, Facet, Holds, Measure
 from dq_core.metrics.shapes.series import Series
+from dq_core.metrics.shapes.values import WHOLE_FORM
 
 DEFECT_POINTS = 0.04
 MIX_POINTS = 0.1
@@ -41,9 +42,11 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
         found[series.place[chosen]] = np.nan_to_num(numbers[chosen])
         return found[series.place]
 
-    # A new value brings its length, pattern and characters with it.
+    # A new value brings its length, pattern and characters with it, but no decimals to whole numbers.
+    is_whole = (today["holds"] == Holds.NUMBERS) & (records["is_whole"][:-1].mean(axis=0) > 0.9)
+    is_brought = ~(is_odd & is_whole[series.place] & (series.key > WHOLE_FORM))
     fall = np.where(
-        (facet > Facet.VALUE) & ~is_rows,
+        (facet > Facet.VALUE) & ~is_rows & is_brought,
         np.fmax(fall, 1.5 * by_column("largest new", quantile(past, 0.8))),
         fall,
     )
@@ -51,7 +54,7 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     largest = np.fmax(by_column("largest rare", highest), by_column("largest new", highest))
     # A group of rows with one amount, of a size seen before, is as round as that amount happens to be.
     group = np.fmin(today["values"][series.place, AT["commonest"]], 2 * largest)
-    fall += np.where(series.named("usual") & (facet == Facet.FORM) & (measure == Measure.AMOUNT), group, 0)
+    fall += np.where((facet == Facet.FORM) & (measure == Measure.AMOUNT) & is_brought, group, 0)
     rise = fall.copy()
     is_open = (by_column("new", np.fmax.reduce(past)) > 0) | (measure == Measure.AMOUNT)
     is_open |= today["counts"][series.place, Facet.VALUE, -1] > 0  # a value may only be new to the commonest
@@ -63,7 +66,7 @@ def of_shares(series: Series, expected: np.ndarray, records: np.ndarray) -> Chan
     fall[is_day_part] = rise[is_day_part] = DAY_PART_POINTS
 
     rise[series.named("early", "late") & (expected > 0)] = DAY_PART_POINTS
-    rise[series.named("early", "late", "copies", "repeats") & (expected > KEEPS_TO)] = np.inf
+    rise[series.named("early", "late", "copies", "repeats") & (expected > KEEPS_TO) & ~is_rows] = np.inf
     rise[series.named("new") & is_rows] = np.inf
     # A counter within a text gains a digit now and then, and so do the names of files.
     lengths = records["values"][:, series.place, AT["high"]]
@@ -106,6 +109,7 @@ def of_levels(
 ) -> Changes:
     measure, size = records["measure"][-1, series.place], np.abs(expected)
     deviation, step, typical = extent.deviation, extent.step, extent.typical
+    is_amount = measure == Measure.AMOUNT
     is_centre, is_age = series.named("middle", "mean"), series.named("age")
     change = np.maximum(
         np.minimum(0.25 * deviation, 0.05 * np.maximum(size, deviation)), 0.01 * size * (deviation == 0)
@@ -121,7 +125,7 @@ def of_levels(
     )
     fall, rise = change.copy(), change.copy()
     # A middle near zero is no scale for its own changes. Delays and balances move with the weather.
-    is_near_zero = is_centre & (measure == Measure.AMOUNT) & (size < deviation / 2) & (typical["lower"] <= 0)
+    is_near_zero = is_centre & is_amount & (size < deviation / 2) & (typical["lower"] <= 0)
     rise[is_near_zero] = np.maximum(rise, deviation)[is_near_zero]
     fall = np.where(is_near_zero & (typical["lower"] < 0), rise, fall)
 
@@ -144,8 +148,10 @@ def of_levels(
     fall[is_short] = np.fmax(fall, expected - extent.least + 1.01)[is_short]
     is_length = (measure == Measure.LENGTH) & ~is_centre
     fall[is_length | is_age] = np.inf
+    is_typical_length = (measure == Measure.LENGTH) & is_centre  # it jumps where only some rows have prose
+    rise[is_typical_length] = np.maximum(rise, deviation / 2)[is_typical_length]
     rise[is_length] = np.maximum(rise, 2 * extent.most)[is_length]
-    is_flat = (size == 0) & (width == 0) & (measure == Measure.AMOUNT)  # the share of zeros tells
+    is_flat = (size == 0) & (width == 0) & is_amount  # the share of zeros tells
 
     is_link, is_variety = series.named("link"), series.named("variety")
     fall[is_link] = np.where(expected > STRONG_LINK, expected / 4, np.inf)[is_link]

@@ -1,5 +1,6 @@
 """The result of the suggested checks on one batch."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -57,7 +58,7 @@ class SuggestedResult(CheckResult):
         if size.passed:
             return tuple(found)
         rows = None if size.value is None or size.expected is None else round(abs(size.value - size.expected))
-        of_size = Finding((), "empty" if size.value == 0 else "size", size.message, rows)
+        of_size = Finding((), "empty" if size.value == 0 else "size", _of_size(size), rows)
         # Rows that came twice explain the size, and so do rows that a filter lost.
         explained = [each for each in found[:1] if each.kind in ("duplicates", "repeated", "lost")]
         return (*explained, of_size, *found[len(explained) :])
@@ -87,3 +88,13 @@ class SuggestedResult(CheckResult):
         if levels:
             sentences.append(f"A change in {listed(levels[:5])} has lasted, and is now taken as a new level.")
         return " ".join(sentences)
+
+
+def _of_size(size: Verdict) -> str:
+    """In whole rows, with the strategy's note."""
+    if not size.value or size.lower is None or size.upper is None:
+        return size.message
+    least, most = max(math.ceil(size.lower), 1), math.floor(size.upper)
+    expected = f"{least:,} to {most:,}" if least < most else f"{max(round(size.upper), 0):,}"
+    note = size.message.partition("). ")[2]
+    return f"Size is {size.value:,.0f} row{'s' * (size.value != 1)}; expected {expected}. {note}".strip()

@@ -121,6 +121,10 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
     is_form = np.arange(tallies) % len(Facet) == Facet.FORM  # a row may have several of these keys
     new = np.bincount(cell, count * is_new, known.size).reshape(known.shape)
     kept = np.where(is_form, sampled, counts.sum(axis=2)).clip(1)
+    # A column that once changed its format says nothing of how much may be new today.
+    is_wholesale = (new > kept / 2) & is_settled & (np.arange(tallies) % len(Facet) != Facet.VALUE)
+    is_wholesale[-1] = False
+    is_settled &= ~is_wholesale | (is_wholesale.sum(axis=0) > 1)
     for name, among, valid in (("largest new", is_new, is_settled), ("largest rare", ~chosen, known)):
         largest, which = np.zeros(known.size), np.zeros(known.size, np.int64)
         backwards = np.flatnonzero(among)[::-1]  # the commonest comes first, so it is written last

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.columns import cells
+from dq_core.columns.names import Name
 from dq_core.columns.roles import Role
 from dq_core.metrics.shapes.record import Facet, Holds, Measure
 
@@ -32,8 +33,9 @@ TEXT_FORMS = (
 )
 NUMBER_FORMS = (
     *("are multiples of ten", "are whole numbers", "have one decimal", "have two decimals"),
-    *("have three or more decimals", "are not rounded"),
+    *("have three or more decimals", "are not rounded", "are outside the calendar's range"),
 )
+WHOLE_FORM = NUMBER_FORMS.index("are whole numbers")
 TIME_FORMS = ("are at midnight", "are on the hour", "are on the minute", "have seconds")
 
 _PLACEHOLDERS = pa.array(
@@ -97,7 +99,7 @@ def read(name: str, column: pa.Array, role: Role, zone: str) -> Values | None:
         return None
     if not pa.types.is_integer(column.type):  # a long key has more digits than a double
         column = pa.array(cells.read_numbers(name, column) + 0.0, from_pandas=True)
-    return _numbers(*_coded(column), role)
+    return _numbers(name, *_coded(column), role)
 
 
 def scrambled(numbers: Any) -> np.ndarray:
@@ -113,7 +115,7 @@ def _coded(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
     return coded.indices.fill_null(-1).to_numpy(), coded.dictionary
 
 
-def _numbers(codes: np.ndarray, distinct: pa.Array, role: Role) -> Values:
+def _numbers(name: str, codes: np.ndarray, distinct: pa.Array, role: Role) -> Values:
     exact = distinct.to_numpy()
     numbers = exact.astype(float)
     is_whole = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2.0**64)
@@ -123,13 +125,15 @@ def _numbers(codes: np.ndarray, distinct: pa.Array, role: Role) -> Values:
     six_digits = 10 ** (5 - np.floor(np.log10(sizes)))
     for rounded, scale in ((4, six_digits), (3, 100), (2, 10)):
         form[np.abs(numbers - np.rint(numbers * scale) / scale) <= 1.2e-7 * sizes] = rounded
-    form[is_whole] = 1
+    form[is_whole] = WHOLE_FORM
     values = Values(codes, distinct, scrambled(digests), numbers, flags={"infinite": np.isinf(numbers)})
     if role == Role.AMOUNT:
         form[is_whole & (numbers % 10 == 0) & (numbers != 0)] = 0
         values.measure = Measure.AMOUNT
     elif role not in (Role.FLAG, Role.CATEGORY):
         values.measure, values.sizes = Measure.DIGITS, np.floor(np.log10(np.abs(numbers).clip(1))) + 1
+    if role == Role.CALENDAR_PART and (limits := Name.of(name).calendar_range):
+        form[(numbers < limits[0]) | (numbers > limits[1])] = 6
     values.keys[Facet.FORM] = np.uint64(1) << form
     return values
 
