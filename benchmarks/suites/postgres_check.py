@@ -1,6 +1,7 @@
 """A daily default check of a large table in Postgres, beside loading that table.
 
 It needs a server on this machine, in DQ_TEST_POSTGRES_URL: the time is the CPU of both its process and ours.
+The role must be allowed to set log_statement.
 """
 
 import multiprocessing
@@ -8,6 +9,7 @@ import os
 import tempfile
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
@@ -17,7 +19,6 @@ from typing import Any, NamedTuple
 
 import psutil
 import psycopg2
-import psycopg2.extensions
 
 from benchmarks.figures import Figure, speed_up
 
@@ -45,33 +46,23 @@ class Server:
     """One connection, whose statements are all run by one process."""
 
     def __init__(self, url: str) -> None:
-        self.statements = statements = []
-
-        class Noting(psycopg2.extensions.cursor):
-            def execute(self, statement: str, *arguments: Any) -> None:
-                statements.append(statement)
-                super().execute(statement, *arguments)
-
-            def copy_expert(self, statement: str, *arguments: Any, **options: Any) -> None:
-                statements.append(statement)
-                super().copy_expert(statement, *arguments, **options)
-
-        self.connection = psycopg2.connect(url, cursor_factory=Noting)
-        self.connection.autocommit = True
+        self.connection = psycopg2.connect(url)
+        self.connection.autocommit, self.connection.notices = True, deque()
         self.run("SET max_parallel_workers_per_gather = 0; SELECT setseed(0)")
+        self.run("SET log_statement = 'all'; SET client_min_messages = 'log'")
 
     def run(self, statement: str) -> None:
         with self.connection.cursor() as cursor:
             cursor.execute(statement)
 
     def cost(self, work: Callable[[], object]) -> Cost:
-        """Statements that only set the transaction's limits, or end it, are not counted."""
+        """The statements are those in the server's own log. Each begins with its ``SET LOCAL`` limits."""
         process = psutil.Process(self.connection.get_backend_pid())
-        del self.statements[:]
+        self.connection.notices.clear()
         start = time.process_time() + sum(process.cpu_times()[:2])
         work()
         seconds = time.process_time() + sum(process.cpu_times()[:2]) - start
-        return Cost(seconds, [each for each in self.statements if "SELECT" in each])
+        return Cost(seconds, [each for each in self.connection.notices if "statement: " in each])
 
 
 @contextmanager
@@ -133,13 +124,18 @@ def figures(rows: int = ROWS) -> Iterator[Figure]:
                 (first,), _ = apart(check, url, home, range(1))
                 daily, peak = apart(check, url, home, range(1, 1 + CHECKED_DAYS))
                 peaks.append(peak)
-                loading = apart(load, url) if size == rows else None
+                if size == rows:
+                    loading = apart(load, url)
+                    server.run(f"ALTER TABLE {NAME} ADD PRIMARY KEY (id)")
+                    keyed, _ = apart(check, url, home, range(1 + CHECKED_DAYS, 1 + 2 * CHECKED_DAYS))
     name = f"Postgres, {rows / 1e6:g}M rows"
     usual = median(each.seconds for each in daily[1:])
     yield speed_up(
         f"{name}, a daily check: speed-up on loading", ours=usual, baseline=loading.seconds, at_least=30
     )
     yield speed_up(f"{name}, the same in a new process", ours=daily[0].seconds, baseline=loading.seconds)
+    with_key = median(each.seconds for each in keyed[1:])
+    yield speed_up(f"{name}, the same with a primary key", ours=with_key, baseline=loading.seconds)
     yield Figure(
         f"{name}, statements of a daily check", max(len(each.statements) for each in daily), at_most=5
     )

@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_core.engines.kinds import NUMBERS
-from dq_core.engines.ranges import Range
 from dq_core.engines.sql import Rows, Select, SqlTable
 from dq_core.errors import ConfigError, LimitError
 
@@ -34,9 +33,14 @@ class Offenders:
 
 @dataclass(frozen=True)
 class Offence(ABC):
-    """``columns`` are the ones that examples show."""
+    """Examples show the ``columns``, and the least value of each of ``row_keys`` among their rows."""
 
     columns: Sequence[str]
+    row_keys: Sequence[str] = field(default=(), kw_only=True)
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.columns, *self.row_keys]
 
     @abstractmethod
     def tally(self, table: SqlTable) -> str | pa.Table:
@@ -45,20 +49,13 @@ class Offence(ABC):
 
 @dataclass(frozen=True)
 class Repeated(Offence):
-    """Rows that share their key with another row. A key with a null in it is never a repeat.
-
-    With ``among``, only keys that occur in that range count, wherever their other rows are. That
-    spares the engine a grouping of the whole table.
-    """
-
-    among: Range | None = None
+    """Rows that share their key with another row. A key with a null in it is never a repeat."""
 
     def tally(self, table: SqlTable) -> str:
-        keys, condition = _references(table, self.columns), _present(table, self.columns)
-        if self.among:
-            inside = f"(SELECT {', '.join(keys)} FROM t WHERE {self.among.condition(table)})"
-            condition += f" AND {_found_in(inside, keys, keys)}"
-        return _tally(table, self.columns, condition) + " HAVING count(*) > 1"
+        condition = _present(table, self.columns)
+        if any(table.enforces_unique(table.find(name)) for name in self.columns):
+            condition = "FALSE"
+        return _tally(table, self.columns, condition, self.row_keys) + " HAVING count(*) > 1"
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,7 @@ class Unmatched(Offence):
 
     def tally(self, table: SqlTable) -> str | pa.Table:
         if not (other := table.beside(self.other)):
-            return _without(_keys(table, self.columns), _keys(self.other, self.other_columns))
+            return _without(_keys(table, self.columns, self.row_keys), _keys(self.other, self.other_columns))
         ours, theirs = _references(table, self.columns), _references(self.other, self.other_columns)
         kinds = [
             {table.kind(table.find(our)), self.other.kind(self.other.find(their))}
@@ -88,7 +85,7 @@ class Unmatched(Offence):
         ]
         forms = ["{}" if len(pair) == 1 or pair <= {*NUMBERS} else "CAST({} AS STRING)" for pair in kinds]
         condition = f"{_present(table, self.columns)} AND NOT {_found_in(other, ours, theirs, forms)}"
-        return _tally(table, self.columns, condition)
+        return _tally(table, self.columns, condition, self.row_keys)
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ class Breaking(Offence):
     condition: str
 
     def tally(self, table: SqlTable) -> str:
-        return _tally(table, self.columns, self.condition)
+        return _tally(table, self.columns, self.condition, self.row_keys)
 
 
 def find_offenders(table: SqlTable, offences: Sequence[Offence], examples: int) -> list[Offenders]:
@@ -106,7 +103,7 @@ def find_offenders(table: SqlTable, offences: Sequence[Offence], examples: int) 
     selects = []
     for offence, tally in zip(offences, tallies, strict=True):
         if isinstance(tally, str):
-            names = _names(offence.columns)
+            names = _names(offence.shown)
             # Spark warns about a window without a partition; this one is always true.
             totals = [f"{total} OVER (PARTITION BY n > 0)" for total in ("sum(n)", "count(*)")]
             order = ", ".join(["n DESC", *(f"{name} NULLS LAST" for name in names)])
@@ -115,9 +112,7 @@ def find_offenders(table: SqlTable, offences: Sequence[Offence], examples: int) 
             )
     answers = iter(table.query_all(selects))
     found = [next(answers) if isinstance(tally, str) else _commonest(tally, most) for tally in tallies]
-    return [
-        _offenders(offence.columns, rows, examples) for offence, rows in zip(offences, found, strict=True)
-    ]
+    return [_offenders(offence.shown, rows, examples) for offence, rows in zip(offences, found, strict=True)]
 
 
 def _offenders(columns: Sequence[str], rows: Rows, examples: int) -> Offenders:
@@ -140,26 +135,29 @@ def _present(table: SqlTable, columns: Sequence[str]) -> str:
     return " AND ".join(f"{column} IS NOT NULL" for column in _references(table, columns))
 
 
-def _found_in(source: str, ours: list[str], theirs: list[str], forms: Sequence[str] = ()) -> str:
-    pairs = zip(ours, theirs, forms or ["{}"] * len(ours), strict=True)
+def _found_in(source: str, ours: list[str], theirs: list[str], forms: Sequence[str]) -> str:
+    pairs = zip(ours, theirs, forms, strict=True)
     equal = [f"{form.format(f'dq_other.{their}')} = {form.format(f't.{our}')}" for our, their, form in pairs]
     return f"EXISTS (SELECT 1 FROM {source} AS dq_other WHERE {' AND '.join(equal)})"
 
 
-def _tally(table: SqlTable, columns: Sequence[str], condition: str) -> str:
-    names = _names(columns)
+def _tally(table: SqlTable, columns: Sequence[str], condition: str, row_keys: Sequence[str]) -> str:
+    read = [*columns, *row_keys]
+    names, least = _names(columns), [f"min({name}) AS {name}" for name in _names(read)[len(columns) :]]
     picked = [
-        f"{table.category(table.find(each))} AS {name}" for each, name in zip(columns, names, strict=True)
+        f"{table.category(table.find(each))} AS {name}" for each, name in zip(read, _names(read), strict=True)
     ]
     rows = f"SELECT {', '.join(picked) or '1 AS one'} FROM t WHERE {condition}"
     grouping = f" GROUP BY {', '.join(names)}" if names else ""
-    return f"SELECT {', '.join([*names, 'count(*) AS n'])} FROM ({rows}){grouping}"
+    return f"SELECT {', '.join([*names, *least, 'count(*) AS n'])} FROM ({rows}){grouping}"
 
 
-def _keys(table: SqlTable, columns: Sequence[str]) -> pa.Table:
-    names = [*_names(columns), "n"]
+def _keys(table: SqlTable, columns: Sequence[str], row_keys: Sequence[str] = ()) -> pa.Table:
+    names = [*_names([*columns, *row_keys]), "n"]
     limit = f" LIMIT {MOST_FETCHED_KEYS + 1}" if table.remote else ""
-    keys = table.fetch(Select(names, f"({_tally(table, columns, _present(table, columns))}){limit}"))
+    keys = table.fetch(
+        Select(names, f"({_tally(table, columns, _present(table, columns), row_keys)}){limit}")
+    )
     if table.remote and len(keys) > MOST_FETCHED_KEYS:
         raise LimitError(
             f"{', '.join(columns)} has more than {MOST_FETCHED_KEYS:,} different values, too many to fetch. "
@@ -171,7 +169,7 @@ def _keys(table: SqlTable, columns: Sequence[str]) -> pa.Table:
 def _without(ours: pa.Table, theirs: pa.Table) -> pa.Table:
     if not (len(ours) and len(theirs)):
         return ours
-    pairs = [_alike(ours[name], theirs[name]) for name in ours.column_names[:-1]]
+    pairs = [_alike(ours[name], theirs[name]) for name in theirs.column_names[:-1]]
     keys = [f"key{index}" for index in range(len(pairs))]
     for key, (our, _) in zip(keys, pairs, strict=True):
         ours = ours.append_column(key, our)

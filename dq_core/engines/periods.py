@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from dq_core.engines.counters import Counters
 from dq_core.engines.kinds import TIMES, Kind
 from dq_core.engines.ranges import Range
 from dq_core.engines.sql import Select, SqlTable
@@ -98,21 +99,26 @@ class Periods:
         first, last = ((day - _EPOCH.date()).days * 24 * _HOUR for day in (_FIRST, _LAST))
         return start is not None and first <= start < last
 
-    def overview(self, table: SqlTable, since: date | None, until: date | None) -> Overview:
+    def overview(
+        self, table: SqlTable, since: date | None, until: date | None, counters: Counters | None
+    ) -> Overview:
         """Only the count of all rows reads the whole table, if the column has an index."""
         times, kind = self._times(table)
         since, until = self._here(since or _FIRST), self._here(until or _LAST)
         before, within = (Range(self.column, start, until).condition(table) for start in (_FIRST, since))
         ends = [table.call(f"microseconds of {kind}", f"{end}({times})") for end in ("min", "max")]
         starts = f"SELECT {self.start(table)} AS dq_start FROM t WHERE {within}"
-        [(rows,)], [(undated,)], [extremes], counts = table.query_all(
+        counters = counters or Counters(table, {})
+        [(rows, *digests)], [(undated,)], [extremes], counts, *added = table.query_all(
             [
-                Select(["count(*)"], "t"),
+                Select(["count(*)", *counters.aggregates()], "t"),
                 Select(["count(*)"], f"t WHERE {times} IS NULL"),
                 Select(ends, f"t WHERE {before}"),
                 Select(["dq_start", "count(*)"], f"({starts}) GROUP BY dq_start LIMIT {MOST_PERIODS + 1}"),
+                *counters.selects(Range(self.column, since)),
             ]
         )
+        counters.read(digests, added)
         if len(counts) > MOST_PERIODS:
             raise LimitError(
                 f"{self.column!r} spans more than {MOST_PERIODS:,} {self.every}s. Use longer ones."

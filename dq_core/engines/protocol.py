@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from dq_core.engines.counters import Counters
 from dq_core.engines.kinds import Kind
 from dq_core.engines.offenders import Offence, Offenders, find_offenders
 from dq_core.engines.periods import Every, Overview, Periods
@@ -57,9 +58,10 @@ class Frame(ABC):
         *,
         since: date | None = None,
         until: date | None = None,
+        counters: Counters | None = None,
     ) -> Overview:
         """The count, the oldest and newest time, and the rows of each period, from one statement."""
-        return Periods(column, every, timezone).overview(self.sql, since, until)
+        return Periods(column, every, timezone).overview(self.sql, since, until, counters)
 
     def offenders(self, offences: Sequence[Offence], examples: int = 5) -> list[Offenders]:
         """Exact counts over all rows, and a few examples, from one statement."""

@@ -72,6 +72,10 @@ class SqlTable(ABC):
         """Where the kind does not say enough: the width of a float, or the zone of a timestamp."""
         return None
 
+    def enforces_unique(self, column: str) -> bool:
+        """Whether the engine refuses a repeat in it."""
+        return False
+
     def reference(self, column: str) -> str:
         """How a statement names the column."""
         return self.dialect.reference(column)

@@ -52,6 +52,12 @@ class Rhythm:
         # The very longest are outages, which must not hide the next.
         return replace(rhythm, usual=median(gaps), long=gaps[-1 - (len(gaps) + 12) // 20])
 
+    @classmethod
+    def on_days_of(cls, times: Sequence[float], timezone: str) -> Self:
+        """Only the idle days, which one time is enough for."""
+        days = {datetime.fromtimestamp(time, ZoneInfo(timezone)).date() for time in times}
+        return cls(timezone, idle_days=_idle_days(days))
+
     def between(self, start: float, stop: float) -> float:
         """The working seconds from one time to another; plain and negative if that one is earlier."""
         if not 0 < stop - start < _LONGEST_COUNTED:

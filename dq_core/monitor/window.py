@@ -1,6 +1,7 @@
 """The batches that the next model may learn from."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from dq_core.monitor.options import MOST_BATCHES, MonitorOptions
 from dq_core.monitor.reviews import period_decisions, starts_of_changes
@@ -8,6 +9,8 @@ from dq_core.monitor.slicing.progress import Progress
 from dq_core.monitor.source import Source
 from dq_core.rows.settings import MIN_ROWS
 from dq_core.storage.batches import BatchRecord, State
+
+_LEAST_CHANGED = 7  # periods
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Window:
 
 
 def _good_periods(state: State, progress: Progress, options: MonitorOptions) -> tuple[str, ...]:
-    """A history that restarted by itself does not make the rows before it any worse."""
+    """A history restarts by itself where updates change the past. Only its last periods are like new ones."""
     decided = period_decisions(state, replace(progress, restart=""))
     changed = max((label for label, action in decided.items() if action == "accept_change"), default="")
     good = [
@@ -75,4 +78,8 @@ def _good_periods(state: State, progress: Progress, options: MonitorOptions) -> 
         if label >= changed and decided.get(label) != "exclude"
         if label in decided or label not in progress.failed
     ]
-    return tuple(good[-(options.window or len(good)) :])
+    most = options.window or len(good)
+    if progress.restart and not options.window:
+        newest_rows = accumulate(progress.counts[label] for label in reversed(good))
+        most = max(_LEAST_CHANGED, 1 + sum(rows < options.min_rows for rows in newest_rows))
+    return tuple(good[-most:])

@@ -14,7 +14,6 @@ import pytest
 import dq_core as dq
 from dq_core.engines import to_arrow, wrap
 from dq_core.engines.offenders import Repeated, Unmatched
-from dq_core.engines.ranges import Range
 from dq_core.metrics.analyzers.base import Aggregation
 from dq_core.metrics.shapes.counts import RepeatedRows, Shape
 from dq_core.metrics.shapes.record import RECORD, decoded
@@ -149,18 +148,18 @@ def assert_offenders_are_counted(as_frame):
     offences = [
         Repeated(["id"]),
         Repeated(["id", "customer"]),
-        Repeated(["id"], among=Range("at", 0, 2)),
+        Repeated(["id"], row_keys=["at"]),
         Repeated(["at"]),
-        Unmatched(["customer"], wrap(as_frame(customers)).sql, ["id"]),
-        Unmatched(["customer"], wrap(customers).sql, ["id"]),
+        Unmatched(["customer"], wrap(as_frame(customers)).sql, ["id"], row_keys=["at"]),
+        Unmatched(["customer"], wrap(customers).sql, ["id"], row_keys=["at"]),
     ]
     found = orders.offenders(offences, examples=1)
     assert [(each.rows, each.distinct, each.examples) for each in found] == [
         (5, 2, (({"id": 3}, 3),)),
         (2, 1, (({"id": 3, "customer": 9}, 2),)),
-        (2, 1, (({"id": 2}, 2),)),
+        (5, 2, (({"id": 3, "at": 3}, 3),)),
         (0, 0, ()),
-        *[(3, 2, (({"customer": 9}, 2),))] * 2,
+        *[(3, 2, (({"customer": 9, "at": 3}, 2),))] * 2,
     ]
 
 

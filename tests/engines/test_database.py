@@ -183,6 +183,36 @@ def test_queries_are_labelled(postgres):
     assert values(table, dq.CustomSql(f"SELECT count(*) FROM pg_stat_activity WHERE {own}")) == [1]
 
 
+def test_postgres_logs_only_our_own_statements(postgres):
+    table, log = postgres.load(pa.table({"x": [1]})), []
+    url = sqlalchemy.make_url(postgres.url).update_query_dict(
+        {"options": "-c log_statement=all -c client_min_messages=log"}
+    )
+    database = dq.sql_table(url, "any").database
+
+    @contextmanager
+    def connect():
+        with database.connect() as connection:
+            yield connection
+            log.extend(connection.notices)
+
+    assert values(dq.sql_table(connect, table.name), dq.Size()) == [1]
+    assert [line.startswith("LOG:  statement: /* dagster-dq */") for line in log] == [True, True]
+
+
+def test_a_backslash_ends_no_text_where_postgres_would_read_it_as_an_escape(postgres):
+    name = postgres.load(pa.table({"x": ["a\\", "b"]})).name
+    url = sqlalchemy.make_url(postgres.url).update_query_dict(
+        {"options": "-c standard_conforming_strings=off"}
+    )
+    assert dq.count_offenders(dq.sql_table(url, name), [dq.IsInList("x", ["a\\"])])[0].rows == 1
+
+
+def test_zoned_nanoseconds_in_duckdb_are_times(duckdb_file):
+    table = wrap(duckdb_file.load(pa.table({"at": pa.array([0], pa.timestamp("ns", "Asia/Tokyo"))})))
+    assert table.column_kinds() == {"at": "zoned timestamp"} and table.overview("at").newest.year == 1970
+
+
 def test_a_users_postgres_connection_is_left_as_it_was(postgres):
     import psycopg2
 
@@ -196,6 +226,9 @@ def test_a_users_postgres_connection_is_left_as_it_was(postgres):
                 assert values(table, dq.Size(), dq.Size(where="nothing(x)"))[0] == rows
                 execute(f"INSERT INTO {name} VALUES (2)")
             connection.rollback()
+        with plain:
+            assert values(dq.sql_table(plain, name), dq.Size()) == [1] and not plain.autocommit
+            plain.cursor().execute(f"UPDATE {name} SET x = 3")
     for source in (engine, engine.connect, postgres.connection):
         assert values(dq.sql_table(source, name), dq.Size()) == [1]
     engine.dispose()

@@ -70,3 +70,14 @@ def test_old_batches_and_archives_do_not_turn_red():
     archive = dq_core.TableMonitor("archive", **ALONE, time_column="created_at")
     assert is_fresh(archive, table(30), None) and is_fresh(archive, table(30), None)
     assert archive.check_freshness(datetime.now(UTC) + timedelta(9)) is None
+
+
+@pytest.mark.parametrize(
+    ("rows_on", "loads_on"), [(range(7), range(5)), (range(5), range(1, 6))], ids=["loads", "rows"]
+)
+def test_the_first_weekend_is_no_alarm_if_it_has_no(rows_on, loads_on):
+    monitor = watching()
+    for day in (day for day in range(30, 39) if day % 7 in loads_on):
+        assert monitor.check_freshness(at(day, 4)) is None
+        assert is_fresh(monitor, table([each for each in range(day) if each % 7 in rows_on]), at(day, 5))
+    assert not monitor.check_freshness(at(39, 20)).passed

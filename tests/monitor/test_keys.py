@@ -6,6 +6,9 @@ import pytest
 
 import dq_core
 from dq_core import reports
+from dq_core.engines.database.connections import Database
+from tests.engines import databases
+from tests.monitor.tables import at
 
 ALONE = {"row_check": False, "metrics": None, "freshness_check": False, "schema_check": False}
 
@@ -102,3 +105,62 @@ def test_examples_keep_to_the_privacy_defaults(options, secret, is_shown):
     report = monitor.check(pd.concat([people(), people(1)]))
     assert not report.passed and not report.errors and (secret in shown(report)) == is_shown
     assert secret not in str(monitor.stores.results.sql("FROM results").to_pylist())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"unique": "email"},
+        {"rules": [dq_core.IsInList("email", ["nobody"])]},
+        {"references": {"email": people(1).assign(email="x")}},
+    ],
+)
+def test_a_row_whose_value_is_private_is_named_by_its_surrogate_key(options):
+    rows = pd.concat([people(), people(1).assign(id=20_000)])
+    report = dq_core.TableMonitor("people", **options, **ALONE).check(rows)
+    (examples,) = report.checks[report.names[-1]].details
+    assert (examples.header, examples.rows[0]) == (("id", "Rows"), ("10001", 2))
+
+
+@pytest.fixture
+def visits(monkeypatch):
+    """Checks a table in Postgres after a day's load and a change: its repeats, and if it was grouped."""
+    statements, run, days = [], Database.run, iter(range(20, 99))
+    monkeypatch.setattr(Database, "run", lambda *given: statements.append(given[2]) or run(*given))
+    time = f"TIMESTAMP '{at(0)}' + n * INTERVAL '30 min'"
+    load = f"INSERT INTO visits SELECT 70000 + n, {time} FROM generate_series"
+
+    def check(monitor, change="SELECT"):
+        day = next(days)
+        server.run(f"{load}({day * 48}, {day * 48 + 47}) n; {change}")
+        del statements[:]
+        outcome = monitor.check(server.table("visits"), time=at(day + 1, 2)).checks["keys"]
+        assert not outcome.error
+        is_grouped = any("HAVING" in each and "WHERE FALSE" not in each for each in statements)
+        return sum(outcome.numbers.values()), is_grouped
+
+    with databases.postgres() as server:
+        server.run(f"CREATE TABLE visits (id bigint, created_at timestamp); {load}(0, {20 * 48 - 1}) n")
+        yield check
+
+
+def test_a_counter_is_grouped_only_when_more_than_new_rows_have_changed_it(visits):
+    monitor = dq_core.TableMonitor("visits", **ALONE, unique="id")
+    newest = "(SELECT max(id) FROM visits)"
+    assert [visits(monitor), visits(monitor)] == [(0, True), (0, False)]
+    assert visits(monitor, "UPDATE visits SET created_at = created_at + '9 h' WHERE id = 70900") == (0, False)
+    assert visits(monitor, "DELETE FROM visits WHERE id = 70001") == (0, True)
+    for which, copied in (("70002", "70003"), (newest, "70004"), (newest, f"{newest} - 1")):
+        assert visits(monitor) == (0, False)
+        assert visits(monitor, f"UPDATE visits SET id = {copied} WHERE id = {which}") == (2, True)
+        assert visits(monitor) == (2, True)
+        repair = "DELETE FROM visits a USING visits b WHERE a.id = b.id AND a.ctid > b.ctid"
+        assert visits(monitor, repair)[0] == 0
+
+
+def test_only_an_index_over_all_rows_vouches_for_a_key_and_no_redacted_top_is_stored(visits):
+    monitor = dq_core.TableMonitor("visits", **ALONE, unique="id", redact="id")
+    assert visits(monitor, "CREATE UNIQUE INDEX ON visits (id) WHERE id > 70010") == (0, True)
+    assert visits(monitor, "CREATE UNIQUE INDEX ON visits (id, created_at)") == (0, True)
+    assert visits(monitor, "ALTER TABLE visits ADD PRIMARY KEY (id)") == (0, False)
+    assert not any("counters" in record.notes for record in monitor.state().batches)

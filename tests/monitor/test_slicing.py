@@ -113,7 +113,7 @@ def test_late_rows_raise_no_alarm_and_are_judged_when_they_come(stored):
 
     for day in range(DAYS, DAYS + 5):
         passes(monitor, on(day), at(day, 2))
-    fails(monitor, on(DAYS + 5, tenths=2), at(DAYS + 5, 2), "2024-02-09: Size")
+    fails(monitor, on(DAYS + 5, tenths=3), at(DAYS + 5, 2), "2024-02-09: Size")
     fails(monitor, on(DAYS + 5, in_cents), at(DAYS + 5, 2), "2024-02-08")
 
 
@@ -179,6 +179,60 @@ def test_a_table_that_is_updated_in_place_is_judged_by_its_updated_rows(stored):
     assert report.columns[0] == "total"
 
 
+def test_a_status_that_only_new_rows_have_is_no_anomaly():
+    def tickets(days):
+        rows = table(days)
+        closed = rows["created_at"] + pd.to_timedelta(rows["id"] * 7 % 97, "h")
+        is_closed = closed < at(days)
+        return rows.assign(
+            status=np.where(is_closed, "closed", "open"),
+            updated_at=closed.where(is_closed, rows["created_at"]),
+        )
+
+    monitor = watching(row_check=True, **SMALL_MODEL)
+    for day in range(2 * DAYS, 2 * DAYS + 3):
+        report = passes(monitor, tickets(day), at(day, 2))
+        monitor.train_if_due(at(day, 3))
+    assert report.checks["row_anomalies"].status == "passed"
+
+
+def test_the_rows_so_far_are_held_against_the_same_hours_of_earlier_days():
+    def evenings(day, lost=False):
+        rows = pd.concat([of_day(each, 1_500) for each in range(day + 1)])
+        rows = rows[(rows["created_at"].dt.hour >= 17) & (rows["created_at"] < at(day, 22))]
+        return (rows[(rows["created_at"] < at(day)) | (rows["id"] % 5 < 2)] if lost else rows), at(day, 22)
+
+    monitor = watching()
+    for day in (DAYS, DAYS + 1):
+        fails(monitor, *evenings(day, lost=True), "so far: Size")
+        passes(monitor, *evenings(day))
+
+
+def test_a_period_that_bears_one_loads_time_is_whole_at_once():
+    def loaded(rows):
+        return rows.assign(created_at=rows["created_at"].dt.floor("D") + timedelta(hours=2))
+
+    fails(watching(), loaded(table(DAYS, {DAYS - 1: partial})), at(DAYS - 1, 3), "2024-02-04: Size")
+
+
+def test_times_written_as_text_stay_the_time_column(stored):
+    monitor, form = watching(), "%Y-%m-%d %H:%M:%S"
+    passes(monitor, stored(as_text(table(DAYS), form)), at(DAYS, 2))
+    fails(
+        monitor, stored(as_text(table(DAYS + 1, {DAYS: partial}), form)), at(DAYS + 1, 2), "2024-02-05: Size"
+    )
+
+
+def as_text(rows, form, odd_row=-1):
+    return rows.assign(
+        created_at=rows["created_at"].dt.strftime(form).where(rows.index != odd_row, "unknown")
+    )
+
+
+def placed_and_paid(rows, paid):
+    return rows.assign(paid=paid).rename(columns={"created_at": "placed"})
+
+
 def recent(rows):
     """As if its last day were yesterday."""
     shift = datetime.now(UTC).date() - at(DAYS).date()
@@ -193,7 +247,12 @@ def recent(rows):
         (lambda rows: pl.from_pandas(rows).cast({"created_at": pl.Date}), "created_at"),
         (lambda rows: rows.assign(loaded_at=rows["created_at"].max()), "created_at"),
         (lambda rows: rows.assign(updated_at=rows["created_at"].where(rows["id"] % 2 > 0)), "created_at"),
-        (lambda rows: rows.assign(paid=rows["created_at"]).rename(columns={"created_at": "placed"}), None),
+        (lambda rows: placed_and_paid(rows, rows["created_at"]), "placed"),
+        (lambda rows: placed_and_paid(rows, rows["created_at"] - timedelta(9)), None),
+        (lambda rows: placed_and_paid(rows, rows["created_at"].where(rows["id"] % 2 > 0)), "placed"),
+        (lambda rows: as_text(rows, "%Y-%m-%dT%H:%M:%SZ"), "created_at"),
+        (lambda rows: as_text(rows, "%m/%d/%Y"), None),
+        (lambda rows: as_text(rows, "%Y-%m-%d", odd_row=500), None),
         (lambda rows: rows.assign(sold_on=rows["created_at"].max()), None),
         (lambda rows: rows.rename(columns={"created_at": "date_of_birth"}), None),
         (lambda rows: rows[::40], None),

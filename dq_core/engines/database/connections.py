@@ -164,7 +164,12 @@ def _secrets(url: Any) -> tuple[str, ...]:
 
 
 def _connect(url: Any) -> Any:
-    return _engine(url).connect()
+    engine = _engine(url)
+    if url.get_backend_name() != "postgresql":
+        return engine.connect()
+    # The driver's own connection, as SQLAlchemy's would first ask the server five questions.
+    arguments, keywords = engine.dialect.create_connect_args(engine.url)
+    return closing(engine.dialect.connect(*arguments, **keywords))
 
 
 @lru_cache(32)

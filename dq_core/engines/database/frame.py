@@ -1,7 +1,6 @@
 """A table in a database as a frame: SQL runs there, and one bounded sample serves all that needs rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ from dq_core.engines.database import DatabaseTable
 from dq_core.engines.database.table import RemoteTable, describe
 from dq_core.engines.dialects.columns import Column
 from dq_core.engines.local.arrow import ArrowFrame
-from dq_core.engines.periods import Every, Overview
+from dq_core.engines.periods import Overview
 from dq_core.engines.protocol import Compute, Frame, Summary
 from dq_core.engines.ranges import Range
 from dq_core.errors import LimitError
@@ -44,16 +43,8 @@ class DatabaseFrame(Frame):
             self._count = int(self.sql.query("SELECT count(*) FROM t")[0][0])
         return self._count
 
-    def overview(
-        self,
-        column: str,
-        every: Every = "day",
-        timezone: str = "UTC",
-        *,
-        since: date | None = None,
-        until: date | None = None,
-    ) -> Overview:
-        overview = super().overview(column, every, timezone, since=since, until=until)
+    def overview(self, *arguments: Any, **options: Any) -> Overview:
+        overview = super().overview(*arguments, **options)
         self._count = overview.rows
         return overview
 

@@ -58,6 +58,9 @@ class RemoteTable(SqlTable):
     def arrow_type(self, column: str) -> pa.DataType | None:
         return self.described.columns[column].arrow
 
+    def enforces_unique(self, column: str) -> bool:
+        return self.described.columns[column].is_unique
+
     def beside(self, other: SqlTable) -> str | None:
         if not (isinstance(other, RemoteTable) and other.table.database == self.table.database):
             return None

@@ -26,6 +26,7 @@ class Column:
     kind: Kind
     reading: str = "{}"  # how to select it, in the engine's own SQL, so that it behaves as its kind does
     arrow: pa.DataType | None = None  # of fetched values, if the kind does not say
+    is_unique: bool = False  # by an index that the database enforces
 
 
 def fetched(cursor: Any, columns: Sequence[Column]) -> pa.Table:

@@ -25,6 +25,7 @@ _TYPES: dict[str, tuple[Kind, str]] = {
     "DATE": ("date", "{}"),
     "TIMESTAMP(_[MN]?S)?": ("timestamp", "{}"),
     "TIMESTAMP WITH TIME ZONE": ("zoned timestamp", "{}"),
+    "TIMESTAMPTZ_NS": ("zoned timestamp", "CAST({} AS TIMESTAMPTZ)"),
 }
 
 

@@ -33,7 +33,10 @@ _TYPES: dict[str, tuple[Kind, str, pa.DataType | None]] = {
 }
 _DESCRIBE = """SELECT nspname, relname, attname,
 CASE WHEN base.typtype = 'e' THEN 'enum' WHEN base.typcategory = 'A' THEN 'array' ELSE base.typname END,
-greatest(atttypmod, own.typtypmod)
+greatest(atttypmod, own.typtypmod),
+(relkind = 'p' OR NOT relhassubclass) AND EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid
+AND indnkeyatts = 1 AND indkey[0] = attnum
+AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL)
 FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
 JOIN pg_namespace ON pg_namespace.oid = relnamespace
 JOIN pg_type own ON own.oid = atttypid
@@ -85,6 +88,7 @@ class Postgres(RespeltDialect, DatabaseDialect):
             "as zoned timestamp": "CAST({0} AS TIMESTAMPTZ)",
             "random": "CAST(hashint8extended(row_number() OVER (), {0}) AS FLOAT8) / 2 ^ 64 + 0.5",
             "position": "row_number() OVER ()",
+            "hash of integer": "hashint8extended({0}, 0)",
         }
     )
 
@@ -120,20 +124,29 @@ class Postgres(RespeltDialect, DatabaseDialect):
 
     @contextmanager
     def cursor(self, session: Session, statement: str) -> Iterator[Any]:
-        """In a transaction, or a savepoint of the user's, whose rollback also takes the settings back."""
+        """In a transaction, or a savepoint of the user's, whose end also takes the settings back."""
         connection = session.driver
-        begin, end = "BEGIN; " if connection.autocommit else "", "ROLLBACK"
-        if connection.info.transaction_status:
-            begin, end = "SAVEPOINT dq; ", "ROLLBACK TO SAVEPOINT dq; RELEASE SAVEPOINT dq"
         limits = {
             "statement_timeout": str(math.ceil(session.timeout * 1000)),
             "application_name": session.label,
         }
-        settings = (
+        settings = "; ".join(
             f"SET LOCAL {name} = {self.literal(value)}" for name, value in (_SETTINGS | limits).items()
         )
+        if _takes_one_message(connection):
+            was_autocommit, connection.autocommit = connection.autocommit, True
+            try:
+                yield session.execute(f"/* {session.label} */ {settings}; {statement}")
+            finally:
+                if not connection.closed:
+                    connection.rollback()  # within its "with" block, psycopg 2 begins a transaction anyway
+                    connection.autocommit = was_autocommit
+            return
+        begin, end = "BEGIN; " if connection.autocommit else "", "ROLLBACK"
+        if connection.info.transaction_status:
+            begin, end = "SAVEPOINT dq; ", "ROLLBACK TO SAVEPOINT dq; RELEASE SAVEPOINT dq"
         with closing(connection.cursor()) as control:
-            control.execute(begin + "; ".join(settings))
+            control.execute(begin + settings)
             try:
                 yield session.execute(statement)
             finally:
@@ -144,10 +157,20 @@ class Postgres(RespeltDialect, DatabaseDialect):
         return by_sqlstate(getattr(error, "pgcode", None) or getattr(error, "sqlstate", None))
 
 
-def _column(name: str, type_: str, modifier: int) -> Column:
+def _takes_one_message(connection: Any) -> bool:
+    """A message is a transaction by itself, but is parsed before its settings hold. psycopg 3 would give
+    the result of its first statement."""
+    return (
+        hasattr(connection, "set_session")
+        and not connection.info.transaction_status
+        and connection.info.parameter_status("standard_conforming_strings") == "on"
+    )
+
+
+def _column(name: str, type_: str, modifier: int, is_unique: bool) -> Column:
     # Other types, such as json and point, have no equality until they are text.
     kind, reading, arrow = _TYPES.get(type_, ("other", _AS_TEXT, None))
     precision, scale = divmod(modifier - 4, 1 << 16)
     if type_ == "numeric" and 0 <= scale <= precision <= 38:
         kind, arrow = "decimal", pa.decimal128(precision, scale)
-    return Column(name, kind, reading, arrow)
+    return Column(name, kind, reading, arrow, is_unique)

@@ -1,11 +1,11 @@
 """The badges for what the user has declared: references to other tables, and plain rules."""
 
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dq_core.monitor.checks import offenders
-from dq_core.monitor.checks.offenders import Count, rows_of
+from dq_core.monitor.checks.offenders import Count, row_keys, rows_of
 from dq_core.monitor.session import Subject
 from dq_core.storage.batches import Level, Outcome
 
@@ -26,7 +26,7 @@ class ReferenceBadge:
             others = [wrap(loaded.enter_context(_rows_of(each.table, subject))) for each in references]
             found = table.offenders(
                 [
-                    Unmatched(key, other.sql, each.other_columns)
+                    Unmatched(key, other.sql, each.other_columns, row_keys=row_keys(key, subject))
                     for key, other, each in zip(keys, others, references, strict=True)
                 ]
             )
@@ -56,9 +56,10 @@ class RuleBadge:
         rules = options.rule_list()
         about = [(table.sql.find(rule.column),) if isinstance(rule, ColumnRule) else () for rule in rules]
         keys = [table.sql.find(name) for name in options.key_columns or ()]
+        shown = [list(dict.fromkeys([*keys, *own])) for own in about]
         offences = [
-            breaking(rule, table.sql, list(dict.fromkeys([*keys, *own])))
-            for rule, own in zip(rules, about, strict=True)
+            replace(breaking(rule, table.sql, columns), row_keys=row_keys(columns, subject))
+            for rule, columns in zip(rules, shown, strict=True)
         ]
         counts, titles = [], [rule.title for rule in rules]
         for place, (rule, own, found) in enumerate(zip(rules, about, table.offenders(offences), strict=True)):

@@ -40,7 +40,9 @@ class FreshnessBadge:
         has_come = age is None or age.has_newer_rows or subject.rows > rows_before
 
         now = known.with_load(arrived) if has_come or not known.times else known
-        rhythm = now.rhythm(options)
+        # Rows that skip some days tell which, before the loads of a whole week can.
+        skips_days = bool(slices and slices.rhythm and slices.rhythm.idle_days)
+        rhythm = None if skips_days and now.times[-1] - now.times[0] < 6.5 * DAY else now.rhythm(options)
         if has_come:
             now = replace(now.expecting(rhythm) if rhythm else replace(now, due=None), missed=0)
         late, said, numbers = "", "A load has come.", {"hours_since_load": (clock - now.times[-1]) / HOUR}
@@ -103,7 +105,11 @@ class _Age:
         # Until the loads' own rhythm is known, that of the rows stands in for it.
         gap = self._gap(waits)
         grace = min(gap / 4, 3 * DAY) if any(advance for *_, advance in waits) else self._rhythm.usual
-        return replace(note, due=self._rhythm.after(self._front, self._limit(waits) + grace), step=gap)
+        due = self._rhythm.after(self._front, self._limit(waits) + grace)
+        if gap < 2 * DAY:  # rows of every day may be loaded on weekdays only
+            working = Rhythm.on_days_of(note.times, self._rhythm.timezone)
+            due = max(due, working.after(note.times[-1], 1.25 * gap))
+        return replace(note, due=due, step=gap)
 
     def _limit(self, waits: list[list[float]]) -> float:
         """A check that comes one gap after the last load should find the next, give or take a little."""

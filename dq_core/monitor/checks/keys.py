@@ -1,12 +1,18 @@
 """The badge for keys: those that the user names, and the columns that have always been unique."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from dq_core.monitor import notes
 from dq_core.monitor.checks import offenders
-from dq_core.monitor.checks.offenders import Count, rows_of
+from dq_core.monitor.checks.offenders import Count, row_keys, rows_of
 from dq_core.monitor.session import Subject
 from dq_core.storage.batches import BatchRecord, Level, Outcome, Status
+
+if TYPE_CHECKING:
+    from dq_core.engines.offenders import Offenders
+
+COUNTERS = "counters"  # the note of their digests
 
 _FEWEST_ROWS = 20  # from which to tell a key
 _MOST_LEARNED = 3
@@ -37,15 +43,13 @@ class KeyBadge:
     question: str = "Is each key, and each column that has always been unique, free of repeats?"
 
     def judge(self, subject: Subject) -> Outcome:
-        from dq_core.engines.offenders import Repeated
-
         table, options = subject.frame, subject.session.options
         named = [tuple(map(table.sql.find, key)) for key in options.unique_keys()]
         known = self._known(subject) if options.key_check else Keys()
         now = _with_new_columns(known, subject) if options.key_check else known
         learned = [(name,) for name in now.candidates if name in table.columns and options.watches(name)]
         keys = list(dict.fromkeys([*named, *learned]))
-        found = table.offenders([Repeated(key) for key in keys]) if keys else []
+        found = _repeats(keys, now.surrogates, subject)
 
         counts, candidates = [], dict(now.candidates)
         for key, repeats in zip(keys, found, strict=True):
@@ -87,6 +91,29 @@ class KeyBadge:
         if record.decision != "accept_change" or self.name not in record.outcomes:
             return []
         return [title for title, rows in record.outcomes[self.name].numbers.items() if rows]
+
+
+def _repeats(keys: list[tuple[str, ...]], surrogates: list[str], subject: Subject) -> "list[Offenders]":
+    from dq_core.engines.offenders import Offenders, Repeated
+
+    digests, proven = {}, set()
+    if subject.slices:
+        # A digest holds a row's value, and is stored.
+        hidden = offenders.hidden_columns(subject, surrogates)
+        digests = subject.slices.counters.digests(
+            [key[0] for key in keys if not (key[1:] or key[0] in hidden)]
+        )
+        proven = {(name,) for name in subject.slices.counters.still_unique}
+    found = dict.fromkeys(keys, Offenders(0, 0, ()))
+    if grouped := [key for key in keys if key not in proven]:
+        offences = [Repeated(key, row_keys=row_keys(key, subject)) for key in grouped]
+        found.update(zip(grouped, subject.frame.offenders(offences), strict=True))
+    known = notes.latest(subject.earlier, COUNTERS)
+    if digests or known:
+        subject.note(
+            COUNTERS, {name: known.get(name, []) if found[name,].rows else digests[name] for name in digests}
+        )
+    return list(found.values())
 
 
 def _title(key: tuple[str, ...]) -> str:

@@ -50,11 +50,26 @@ def outcome(
     sentences = [count.sentence for count in broken[:_TOLD]]
     if len(broken) > _TOLD:
         sentences.append(f"{len(broken) - _TOLD} more are broken.")
-    hidden = set(subject.privacy.hidden).difference(harmless).union(subject.redact)
+    hidden = hidden_columns(subject, harmless)
     examples = tuple(filter(None, (_examples(count, hidden) for count in broken)))
     status: Status = "warned" if broken[0].only_warns else "failed"
     causes = tuple(Cause(count.columns, count.kind, count.sentence, count.found.rows) for count in broken)
     return Outcome(name, status, " ".join(sentences), causes, numbers, details=examples)
+
+
+def hidden_columns(subject: Subject, harmless: Sequence[str]) -> set[str]:
+    return set(subject.privacy.hidden).difference(harmless).union(subject.redact)
+
+
+def row_keys(columns: Sequence[str], subject: Subject) -> list[str]:
+    """What names an offending row whose own values may not be shown: the user's keys, or a surrogate one."""
+    from dq_core.columns import Role
+
+    if columns and not subject.privacy.hides(*columns):
+        return []
+    named = [subject.frame.sql.find(name) for name in subject.session.options.key_columns or ()]
+    surrogates = [name for name, role in subject.roles.items() if role == Role.SURROGATE_KEY]
+    return [name for name in named or surrogates[:1] if not (name in columns or subject.privacy.hides(name))]
 
 
 def rows_of(count: int, subject: Subject) -> str:

@@ -204,7 +204,8 @@ class PeriodJudge:
 
     def _about_the_past(self, name: str) -> str:
         slices = self._slices
-        if not (slices.fills_history and slices.due):
+        # Where updates have changed the past, its newest periods stand out for being the least changed.
+        if not (slices.fills_history and slices.due) or self._restart:
             return ""
         past = [label for label in self._results if label < slices.due[0]]
         odd = [

@@ -32,7 +32,7 @@ class Progress:
         reported: For a period, the times of the first and the last batch whose verdict was about it.
         failed: When each period that stands as faulty was last found so.
         restart: The period before which the table's past is no baseline.
-        sightings: For ``Lateness``.
+        sightings, profile: For ``Lateness``.
         totals: The fields of the last ``Totals`` that were right.
     """
 
@@ -50,6 +50,7 @@ class Progress:
     failed: dict[str, float] = field(default_factory=dict)
     restart: str = ""
     sightings: dict[str, dict[str, int]] = field(default_factory=dict)
+    profile: list[float] = field(default_factory=list)
     totals: dict[str, object] = field(default_factory=dict)
 
     @classmethod

@@ -2,25 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from itertools import pairwise
 from statistics import median
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from dq_core.columns.cells import read_times
 from dq_core.engines import wrap
+from dq_core.engines.counters import Counters
 from dq_core.engines.kinds import TIMES
 from dq_core.engines.periods import Overview, Periods
 from dq_core.engines.protocol import Frame
 from dq_core.metrics.strategies.calendar import Calendar
 from dq_core.monitor import notes
+from dq_core.monitor.checks.keys import COUNTERS
 from dq_core.monitor.loads import REPLAY
 from dq_core.monitor.options import MonitorOptions
 from dq_core.monitor.reviews import period_decisions
 from dq_core.monitor.rhythm import Rhythm
 from dq_core.monitor.slicing import time_column
-from dq_core.monitor.slicing.lateness import OLDEST_AGE, WHOLE, Lateness
+from dq_core.monitor.slicing.lateness import OLDEST_AGE, WHOLE, Lateness, profile
 from dq_core.monitor.slicing.progress import NOTE, Progress
 from dq_core.monitor.slicing.totals import Totals
 from dq_core.storage.batches import Batch, BatchRecord, Cause, State, utc_now
@@ -31,6 +34,7 @@ FAULTY_TOTALS = "faulty totals"  # the note of totals that are right only if a p
 
 _WIDEST_ZONE = timedelta(hours=14)  # by which times without a zone can be ahead of the clock
 _GROWN, _GROWN_SINCE_FAILING = 1.01, 1.25  # the factor on its rows at which a period is judged again
+_PROFILED_ROWS = 50_000
 _FEWEST_MOVED = 3  # periods that lose some rows at once, if updates move them
 _FEWEST_ROWS = 10  # of a usual period, for an empty one to be a fault
 
@@ -43,16 +47,17 @@ def slices_of(
         return None, Progress()
     earlier = [record for record in state.before(batch) if record.batch.asset == batch.asset]
     known, (clock, until) = Progress.latest(earlier), _clock(batch, options)
+    counters = Counters(table.sql, notes.latest(earlier, COUNTERS))
     column = table.sql.find(options.time_column) if options.time_column else known.column
     is_usable = options.time_column or (
-        column in table.columns and table.sql.kind(column) in (*TIMES, "null")
+        column in table.columns and table.sql.kind(column) in (*TIMES, "text", "null")
     )
     wanted = column, options.every or known.every, options.timezone
     if known.is_sliced and is_usable and wanted == (known.column, known.every, known.timezone):
         periods = Periods(*wanted)
         since = periods.shifted(known.start(known.front), -_recent(known, options)) if known.front else None
-        overview = table.overview(*wanted, since=since, until=until)
-        return Slices(table, batch, state, options, known, overview, clock, until), known
+        overview = table.overview(*wanted, since=since, until=until, counters=counters)
+        return Slices(table, batch, state, options, known, overview, counters, clock, until), known
 
     may_be_batch = bool(batch.partition) and not table.sql.remote
     if options.time_column:
@@ -74,7 +79,7 @@ def slices_of(
     every = options.every or time_column.usual_period(days)
     known = Progress(column, every, options.timezone, True, time_column.rows_move(column))
     overview = days if every == "day" else table.overview(column, every, options.timezone, until=until)
-    return Slices(table, batch, state, options, known, overview, clock, until), known
+    return Slices(table, batch, state, options, known, overview, counters, clock, until), known
 
 
 def _recent(known: Progress, options: MonitorOptions) -> int:
@@ -102,10 +107,11 @@ class Slices:
         options: MonitorOptions,
         known: Progress,
         overview: Overview,
+        counters: Counters,
         clock: datetime,
         until: datetime,
     ) -> None:
-        self.known, self.clock, self.newest = known, clock, overview.newest
+        self.known, self.clock, self.newest, self.counters = known, clock, overview.newest, counters
         self.periods = Periods(known.column, known.every, known.timezone)
         self._table, self._batch, self._options, self._until = table, batch, options, until
         self._earlier = [record for record in state.before(batch) if NOTE in record.notes]
@@ -113,13 +119,16 @@ class Slices:
         self._reviews = state.reviews
         self.counts = {known.label(start): rows for start, rows in overview.counts.items()}
         self.front = max(self.counts, default="")
-        self.lateness = Lateness(known.sightings, self.counts, self.front)
         oldest = known.label(self.periods.containing(overview.oldest)) if overview.oldest else ""
         self.totals = Totals(overview.rows, overview.undated, oldest, self._last(_recent(known, options)))
         self.fills_history = not known.finished
 
     def end(self, label: str) -> datetime:
         return self.periods.shifted(self.known.start(label), 1)
+
+    @cached_property
+    def lateness(self) -> Lateness:
+        return Lateness(self.known.sightings, self._profile, self.counts, self.front)
 
     @cached_property
     def ages(self) -> dict[str, float]:
@@ -134,10 +143,7 @@ class Slices:
 
     @cached_property
     def unfinished(self) -> list[str]:
-        """A period that comes in one load is finished, although its time is not over."""
-        return [
-            label for label, age in self.ages.items() if age < 1 and (self.lateness.arrived(age) or 0) < WHOLE
-        ]
+        return [label for label, age in self.ages.items() if age < 1 and not self.lateness.is_whole(age)]
 
     @cached_property
     def finished(self) -> str:
@@ -237,6 +243,7 @@ class Slices:
             failed={label: at for label, at in failures.items() if label in kept},
             restart=restart or known.restart,
             sightings=self.lateness.with_sightings(self.ages, self.counts),
+            profile=self._profile,
             totals=asdict(right),
         )
 
@@ -248,6 +255,21 @@ class Slices:
             return None
         fields: dict[str, Any] = notes.latest([last], FAULTY_TOTALS) if last.decision else {}
         return Totals(**fields or self.known.totals)
+
+    @cached_property
+    def _profile(self) -> list[float]:
+        """From the past that the first check reads anyway."""
+        known = self.known
+        if known.finished or not self.front:
+            return known.profile
+        dates = self.rows.sample([known.column], _PROFILED_ROWS, 0)[0].combine_chunks()
+        times, ages = read_times(known.column, dates, known.timezone, lenient=True), []
+        for label in list(self._last(RECENT[known.every]))[:-2]:  # the newest may still await rows
+            start, end = (
+                each.replace(tzinfo=UTC).timestamp() for each in (known.start(label), self.end(label))
+            )
+            ages.append((times[(times >= start) & (times < end)] - start) / (end - start))
+        return profile(ages)
 
     @cached_property
     def _fetched(self) -> Frame:
