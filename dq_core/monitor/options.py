@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, mo
 
 from dq_core.errors import ConfigError
 from dq_core.metrics.checks import Check, SuggestedChecks
+from dq_core.metrics.strategies.auto import AutoStrategy
 from dq_core.monitor import constraints
 from dq_core.rows import settings
 from dq_core.storage.batches import ROW_CHECK, Level
@@ -184,16 +185,21 @@ class MonitorOptions(BaseModel):
                 columns=self.columns,
                 exclude_columns=self.exclude_columns or (),
                 sensitivity=self.sensitivity,
-                **({"calendar": self.calendar} if self.calendar else {}),
+                calendar=self.calendar,
             )
         if isinstance(entry, Mapping):
             from dq_core.metrics.catalog import check_from_dict
 
-            return check_from_dict(entry)
+            entry = check_from_dict(entry)
         if not isinstance(entry, Check):
             raise ConfigError(
                 f'metrics holds {entry!r}. Give "auto", MetricCheck objects or their YAML form.'
             )
+        # A check's own calendar holds against the monitor's.
+        if isinstance(entry, SuggestedChecks):
+            return replace(entry, calendar=entry.calendar or self.calendar)
+        if isinstance(entry.strategy, AutoStrategy) and self.calendar and not entry.strategy.calendar:
+            return replace(entry, strategy=replace(entry.strategy, calendar=self.calendar))
         return entry
 
     @field_validator(

@@ -14,6 +14,12 @@ def gain(count: float, least: float) -> float:
 
 
 @inlined
+def fading_gain(earlier: int, least: float) -> float:
+    """The same, for errors: the first are those of a poor forecast, so each weighs more than the last."""
+    return gain(1 + earlier / 2, least)
+
+
+@inlined
 def middle(first: float, second: float, third: float) -> float:
     return max(min(first, second), min(max(first, second), third))
 

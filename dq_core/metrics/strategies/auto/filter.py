@@ -4,25 +4,31 @@ What is learned depends on the options only through which points failed. So one 
 series gives each point the verdict that it would have got on its own day.
 """
 
-import math
 from typing import Any
 
 import numba
 
-from dq_core.metrics.strategies.auto import forecasters, levels, special_days, spread, state, totals
-from dq_core.metrics.strategies.auto.arithmetic import holds, move, possible, side_of
+from dq_core.metrics.strategies.auto import (
+    band,
+    empties,
+    forecasters,
+    levels,
+    special_days,
+    spread,
+    state,
+    totals,
+)
+from dq_core.metrics.strategies.auto.arithmetic import holds, move
 from dq_core.metrics.strategies.auto.state import FEWEST_POINTS, TRIVIAL, Model, Reason
 from dq_core.trees.compiler import inlined, kernel, reads, writes
 
-FEW = 5  # a count that is expected to be smaller may well be 0
-OFTEN_EMPTY = 0.15  # of a slot's visits
-
 
 @inlined
-def _observe(model: Model, point: Any, best: Any) -> None:
+def _observe(model: Model, point: Any) -> None:
     """Set the point beside the band of an ordinary day."""
     series, current = model.series, model.current
-    spread.set_usual_band(model, best)
+    current.never_empty = empties.are_unknown(model)
+    band.set_usual(model, point.forecaster)
     point.ordinary, point.typical, point.gaps = model.usual.expected, series.typical, 1.0
     if model.settings.total:
         totals.choose_base(model, point)
@@ -31,8 +37,6 @@ def _observe(model: Model, point: Any, best: Any) -> None:
     current.outside = not (trivial or holds(model.usual, point.observed))
     if current.index < FEWEST_POINTS and not model.settings.total:
         current.outside = point.failed
-    slot = forecasters.slot_of(model, point.forecaster)
-    current.never_empty = not series.signed and slot.emptiness < OFTEN_EMPTY * slot.visits + 1.5
 
 
 @inlined
@@ -56,59 +60,37 @@ def _choose_band(model: Model, point: Any) -> int:
 
 
 @inlined
-def _set_bounds(model: Model, point: Any) -> None:
-    """The band, after the options and what the kind of number implies."""
-    settings, series, band = model.settings, model.series, model.band
-    expected, whole = possible(model, band.expected), settings.count or not series.fractional
-    down, up = band.expected - band.lower, band.upper - band.expected
-    if settings.share and point.rows > 0:  # the luck of the draw, and a row or two
-        luck = 4 * math.sqrt(abs(expected * (1 - expected)) / point.rows) + 3 / point.rows
-        down, up = max(down, luck), max(up, luck)
-    down, up = down / settings.sensitivity, up / settings.sensitivity
-    if settings.share:
-        enough = expected * point.rows >= FEW if point.rows > 0 else expected >= 0.5
-    else:
-        enough = expected >= FEW if whole else expected > 0
-    if model.current.never_empty and enough:  # however noisy it is, it does not come to nothing
-        down = min(down, 0.98 * expected)
-    size = expected if whole else point.base + expected
-    ignored = max(settings.min_change, settings.min_relative_change * abs(size))
-    # If a total missed some runs, anything from one run's gain to that of all of them is normal.
-    point.expected = point.base + expected * point.gaps
-    point.lower = point.base + expected - max(down, ignored)
-    point.upper = point.base + (expected + max(up, ignored)) * point.gaps
-    if settings.share or (whole and not series.signed and point.value >= 0) or settings.count:
-        point.lower = max(point.lower, 0.0)
-    if settings.share:
-        point.upper = min(point.upper, 1.0)
-    point.lower = point.lower if settings.down else -math.inf
-    point.upper = point.upper if settings.up else math.inf
-
-
-@inlined
 def _learn(model: Model, point: Any, best: Any, required: bool) -> None:
     series, current = model.series, model.current
     failed = point.failed and current.outside
     if not failed:
         series.signed |= point.observed < 0 and not model.settings.total
-    young = point.reason in (Reason.YOUNG_SEASON.value, Reason.FIRST_WEEKEND.value)
+    young = point.reason in (
+        Reason.YOUNG_SEASON.value,
+        Reason.UNPROVEN_SEASON.value,
+        Reason.FIRST_WEEKEND.value,
+    )
     if not required:
         gross = failed and levels.factor_between(model, point.observed, point.ordinary) >= levels.GROSS
-        erratic = spread.is_erratic(model, current.outside * side_of(point.observed - point.ordinary, 0.0))
+        erratic = spread.is_erratic(model, point)
+        if not current.outside:
+            levels.end_run(model, point)
         if series.sound and not series.held:
             forecasters.score(model, point)
         # A departure says something about the noise only if nothing explains it and it was no incident.
-        is_noise = point.reason == Reason.USUAL.value and not point.accepted
-        is_noise &= not failed or (erratic and not gross)
-        closed = point.observed == 0 and forecasters.is_closed(
-            best, forecasters.slot_of(model, point.forecaster)
-        )
-        if series.sound and not closed and (is_noise or not current.outside):
-            spread.learn_spread(model, best, point.observed)
-        forecasters.learn(model, point, young or not current.outside, gross)
-        if not current.outside:
+        unexplained = point.reason == Reason.USUAL.value and not point.accepted
+        suspect = spread.is_like_an_incident(model, point) and not current.outside
+        if series.sound and not (suspect or series.held or forecasters.is_closed(model, best.season)):
+            if not current.outside or (unexplained and (not failed or erratic)):
+                spread.learn_parts(model, point)
+            if not current.outside or (unexplained and not failed):
+                spread.learn_errors(model, point)
+        spread.learn_bursts(model, point)
+        empties.learn(model, point)
+        if current.outside or not series.held:
+            forecasters.learn(model, point, young or not current.outside, gross)
+        if not (current.outside or series.held):
             spread.learn_range(model, point.observed)
-            levels.end_run(model, point)
     if current.outside and not (required and (point.holiday or failed)):
         series.missed += 1
         if not young:
@@ -120,9 +102,9 @@ def _step(model: Model, point: Any) -> None:
     series, current = model.series, model.current
     point.forecaster = forecasters.forecast(model, point)
     best = model.forecasters[point.forecaster]
-    _observe(model, point, best)
+    _observe(model, point)
     required_by = _choose_band(model, point)
-    _set_bounds(model, point)
+    band.set_bounds(model, point)
 
     inside = holds(point, point.value)
     if current.index >= model.settings.known:
@@ -152,7 +134,8 @@ def _records(dtype: Any, dimensions: int = 1) -> Any:
             reads(numba.int32, 2),
             _records(state.FORECASTER),
             _records(state.SLOT, 2),
-            _records(state.PART, 2),
+            _records(state.EFFECT, 2),
+            _records(state.PART),
             writes(numba.int32, 2),
             writes(numba.int32, 2),
             _records(state.DEPARTURE),

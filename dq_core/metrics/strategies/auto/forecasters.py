@@ -1,4 +1,4 @@
-"""Exponential smoothing of a level, a slope and a season's effects (Holt and Winters), in twelve variants.
+"""Exponential smoothing of a level, a slope and a season's effects (Holt and Winters), in sixteen variants.
 
 All run side by side, and the one that has lately forecast best is believed.
 """
@@ -6,25 +6,31 @@ All run side by side, and the one that has lately forecast best is believed.
 import math
 from typing import Any
 
-from dq_core.metrics.strategies.auto.arithmetic import gain, middle, side_of
-from dq_core.metrics.strategies.auto.state import FORECASTERS, Model
+from dq_core.metrics.strategies.auto.arithmetic import fading_gain, gain, middle, side_of
+from dq_core.metrics.strategies.auto.state import FORECASTERS, SEASONS, VARIANTS, Model
 from dq_core.trees.compiler import inlined
 
 # The least weight of a new point in each estimate.
-LEVEL_GAIN = 0.07
-SLOPE_GAIN = 0.06
-EFFECT_GAIN = 0.13
-LOSS_GAIN = 0.015
-CARRY_GAIN = 0.01
-MOST_CARRIED = 0.9
-COMPLEXITY = 0.04  # the share of the loss that a trend, or a longer season, must save
+LEVEL_GAIN = 0.059
+SLOPE_GAIN = 0.025
+EFFECT_GAIN = 0.05
+LOSS_GAIN = 0.022
+CARRY_GAIN = 0.0055
+HOME_GAIN = 0.005
+
+MOST_CARRIED = 0.85  # of a residual, so that a forecast returns to its level
+CARRY_PRIOR = 8  # points, before half of the measured carry is believed
+EXTRA_COST = 0.7  # in loss, for each thing that a variant assumes
+LOSS_SCALE = 1.1  # deviations, up to which the loss is about quadratic
 ESTABLISHED = 3  # visits after which a slot knows its effect
-HORIZON = 30  # a trend is followed for this many steps without a sound point
+NOTHING = 1e-6
+WEIGHT_UP = 1.8  # so that a point of half the usual precision still counts in full
+HORIZON = 30  # steps that a trend is followed without a sound point; fewer if it rests on few
 
 
 @inlined
 def level_at(forecaster: Any, step: float) -> float:
-    change = forecaster.slope * min(step - forecaster.step, HORIZON)
+    change = forecaster.slope * min(step - forecaster.step, HORIZON, 1 + forecaster.slopes / 2)
     return forecaster.level * max(1 + change, 0.1) if forecaster.multiplies else forecaster.level + change
 
 
@@ -33,19 +39,31 @@ def carried(forecaster: Any) -> float:
     """The share of a residual that lasts into the next point, in a series that wanders."""
     if forecaster.variance <= 0:
         return 0.0
-    trust = forecaster.levels / (forecaster.levels + 10)
+    trust = forecaster.levels / (forecaster.levels + CARRY_PRIOR)
     return middle(0.0, trust * forecaster.covariance / forecaster.variance, MOST_CARRIED)
 
 
 @inlined
-def slot_of(model: Model, number: int) -> Any:
-    return model.slots[number, model.places[model.current.index, model.forecasters[number].season]]
+def slot_of(model: Model, season: int) -> Any:
+    return model.slots[season, model.places[model.current.index, season]]
 
 
 @inlined
-def is_closed(forecaster: Any, slot: Any) -> bool:
+def _effect_of(model: Model, number: int) -> Any:
+    return model.effects[number, model.places[model.current.index, number // VARIANTS]]
+
+
+@inlined
+def is_closed(model: Model, season: int) -> bool:
     """Whether nothing ever comes at this time, as on a shop's Sundays."""
-    return forecaster.season > 0 and slot.empty == slot.visits
+    slot = slot_of(model, season)
+    return season > 0 and slot.empty == slot.visits
+
+
+@inlined
+def _cost(forecaster: Any) -> float:
+    extras = forecaster.season + forecaster.trends
+    return forecaster.loss + EXTRA_COST * (extras + (not forecaster.multiplies))
 
 
 @inlined
@@ -53,22 +71,23 @@ def forecast(model: Model, point: Any) -> int:
     """Let each forecast the point, and return the best. One that cannot has no fit, and goes along."""
     best, least = 0, math.inf
     for number in range(FORECASTERS):
-        each, slot = model.forecasters[number], slot_of(model, number)
-        if (each.season and not slot.visits) or (each.multiplies and model.series.signed):
+        each, effect = model.forecasters[number], _effect_of(model, number).size
+        if (each.season and not slot_of(model, each.season).visits) or (
+            each.multiplies and model.series.signed
+        ):
             each.fit = math.nan
             continue
         level, carry = level_at(each, point.step), carried(each) * each.residual
         if not each.season:
             each.fit, each.forecast = level, level + carry
-        elif is_closed(each, slot):
+        elif is_closed(model, each.season):
             each.fit = each.forecast = 0.0
         elif each.multiplies:
-            each.fit, each.forecast = level * slot.effect, (level + carry) * slot.effect
+            each.fit, each.forecast = level * effect, (level + carry) * effect
         else:
-            each.fit, each.forecast = level + slot.effect, level + carry + slot.effect
-        loss = each.loss * (1 + COMPLEXITY * (each.season + each.trends + (not each.multiplies) / 2))
-        if loss < least:
-            best, least = number, loss
+            each.fit, each.forecast = level + effect, level + carry + effect
+        if _cost(each) < least:
+            best, least = number, _cost(each)
     for each in model.forecasters:
         if math.isnan(each.fit):
             each.forecast = model.forecasters[best].forecast
@@ -78,8 +97,9 @@ def forecast(model: Model, point: Any) -> int:
 @inlined
 def score(model: Model, point: Any) -> None:
     """The Cauchy loss: an incident costs all about the same, and a peak that only one foresaw counts."""
-    scale = 2 * max(model.current.scale, model.current.reach / 8, abs(point.observed) / 1000, 1e-300)
-    for each in model.forecasters:
+    scale = LOSS_SCALE * max(model.current.scale, model.current.reach / 8, abs(point.observed) / 1000, 1e-300)
+    for number in range(FORECASTERS):
+        each = model.forecasters[number]
         each.loss += math.log(1 + min(((point.observed - each.forecast) / scale) ** 2, 1e4))
         each.loss *= 1 - LOSS_GAIN
 
@@ -87,34 +107,50 @@ def score(model: Model, point: Any) -> None:
 @inlined
 def learn(model: Model, point: Any, sound: bool, gross: bool) -> None:
     series, current = model.series, model.current
-    weight = min(series.factor / current.factor, 1.0) ** 2  # a noisy weekend says little about the level
-    for number in range(FORECASTERS):
-        each, slot = model.forecasters[number], slot_of(model, number)
-        if current.outside:
-            each.residual *= carried(each)
-        elif each.multiplies and each.level <= 0:
-            each.level, each.step = point.observed, point.step
-        elif not (math.isnan(each.fit) or is_closed(each, slot)):
-            _learn_level(each, slot, point, weight, series)
+    for season in range(SEASONS):
+        slot, closed = slot_of(model, season), is_closed(model, season)
         # A change of level, or a gross one, must not become part of a season.
-        resists = series.held or (slot.sound >= ESTABLISHED and (gross or series.run >= ESTABLISHED))
-        if not slot.visits or not (current.outside and resists):
-            _learn_effect(each, slot, point, sound, current.reach)
-        if point.observed == 0 and not (point.failed and series.run):
-            slot.emptiness += 1 if point.failed else 3
+        in_run = series.run >= ESTABLISHED or current.index - slot.seen <= series.run
+        resists = series.held or (slot.sound >= ESTABLISHED and (gross or in_run))
+        visited = not (slot.visits and current.outside and resists)
+        for number in range(season * VARIANTS, (season + 1) * VARIANTS):
+            each, effect = model.forecasters[number], _effect_of(model, number)
+            if current.outside:
+                each.residual *= carried(each)
+            elif each.multiplies and each.level <= NOTHING * series.typical:
+                each.level, each.step = point.observed, point.step
+            elif not (math.isnan(each.fit) or closed):
+                _learn_level(model, each, effect.size if each.multiplies and season else 1.0, slot, point)
+            if visited and season:
+                _learn_effect(each, effect, slot, point, sound, current.reach)
+        slot.seen = current.index
+        if visited:
+            slot.visits += 1
+            slot.empty += point.observed == 0
+            if sound:
+                slot.sound += 1
+                slot.value, slot.step = point.observed, point.step
 
 
 @inlined
-def _learn_level(forecaster: Any, slot: Any, point: Any, weight: float, series: Any) -> None:
-    level, residual = level_at(forecaster, point.step), point.observed - forecaster.fit
-    if forecaster.multiplies and forecaster.season:  # a quiet hour says little about the level
-        residual *= level / max(forecaster.fit, series.typical, 1e-300)
+def _learn_level(model: Model, forecaster: Any, effect: float, slot: Any, point: Any) -> None:
+    """Points are weighted by their precision: a quiet hour or a noisy weekend says little about the level."""
+    series, current = model.series, model.current
+    if effect <= NOTHING:
+        return
+    level, residual = level_at(forecaster, point.step), (point.observed - forecaster.fit) / effect
+    precision = (effect / current.factor) ** 2
     forecaster.levels += 1
-    rate = gain(forecaster.levels + (forecaster.season > 0), LEVEL_GAIN)
-    forecaster.level, forecaster.step = level + weight * rate * residual, point.step
-    forecaster.covariance += residual * forecaster.residual - CARRY_GAIN * forecaster.covariance
-    forecaster.variance += forecaster.residual**2 - CARRY_GAIN * forecaster.variance
-    forecaster.residual = weight * (1 - rate) * residual
+    forecaster.precision = (1 - LEVEL_GAIN) * forecaster.precision + precision
+    rate = precision / forecaster.precision
+    weight = min(rate / LEVEL_GAIN * WEIGHT_UP, 1.0)
+    forecaster.level, forecaster.step = level + rate * residual, point.step
+    residual *= weight
+    forget = fading_gain(forecaster.levels, CARRY_GAIN)
+    forecaster.covariance += forget * (residual * forecaster.residual - forecaster.covariance)
+    forecaster.variance += forget * ((residual**2 + forecaster.residual**2) / 2 - forecaster.variance)
+    forecaster.residual = (1 - rate) * residual
+    forecaster.home += gain(forecaster.levels, HOME_GAIN) * (forecaster.level - forecaster.home)
 
     # The slope is taken between visits to one slot, so that the season has no part in it.
     if forecaster.trends and slot.sound and slot.step >= series.changed:
@@ -126,23 +162,18 @@ def _learn_level(forecaster: Any, slot: Any, point: Any, weight: float, series: 
 
 
 @inlined
-def _learn_effect(forecaster: Any, slot: Any, point: Any, sound: bool, reach: float) -> None:
+def _learn_effect(forecaster: Any, effect: Any, slot: Any, point: Any, sound: bool, reach: float) -> None:
     """A departure teaches a slot only while that is new, or when it is the third alike in a row."""
-    level = level_at(forecaster, point.step)
-    effect = point.observed - level
+    level, visit = level_at(forecaster, point.step), slot.visits + 1
+    size = point.observed - level
     if forecaster.multiplies:
-        effect = point.observed / level if level > 0 else 0.0
+        size = min(point.observed / level, 1 / NOTHING) if level > 0 else 0.0
     side = side_of(point.observed - forecaster.fit, reach)
-    slot.misses = slot.misses + side if side * slot.misses > 0 else side
-    slot.visits += 1
-    slot.empty += point.observed == 0
-    if slot.visits == 1 or (slot.visits == 2 and sound and not slot.sound):
-        slot.effect = effect
-    elif (slot.visits == ESTABLISHED and (side or not sound)) or abs(slot.misses) >= ESTABLISHED:
-        slot.effect = middle(effect, slot.latest, slot.earlier)
+    effect.misses = effect.misses + side if side * effect.misses > 0 else side
+    if visit == 1 or (visit == 2 and sound and not slot.sound):
+        effect.size = size
+    elif (visit == ESTABLISHED and (side or not sound)) or abs(effect.misses) >= ESTABLISHED:
+        effect.size = middle(size, effect.latest, effect.earlier)
     elif sound or not side:
-        slot.effect += gain(slot.visits, EFFECT_GAIN) * (effect - slot.effect)
-    slot.earlier, slot.latest = slot.latest, effect
-    if sound:
-        slot.sound += 1
-        slot.value, slot.step = point.observed, point.step
+        effect.size += gain(visit, EFFECT_GAIN) * (size - effect.size)
+    effect.earlier, effect.latest = effect.latest, size

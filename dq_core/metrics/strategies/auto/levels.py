@@ -5,17 +5,21 @@ from typing import Any
 
 from dq_core.metrics.strategies.auto.arithmetic import holds, median, move
 from dq_core.metrics.strategies.auto.forecasters import level_at
-from dq_core.metrics.strategies.auto.state import ENOUGH_POINTS, FORECASTERS, Model, Reason
+from dq_core.metrics.strategies.auto.spread import rescale
+from dq_core.metrics.strategies.auto.state import ENOUGH_POINTS, FORECASTERS, TRIVIAL, Model, Reason
 from dq_core.trees.compiler import inlined
 
 GROSS = 2.7  # a factor of 3, less the noise of measuring it
 STILL_GROSS = 2.0
 GROSS_WHEN_YOUNG = 10.0  # what has just started may well grow threefold
 GROSS_SHARE = 0.05  # a share must also move this far
+UNSETTLED = 4.3  # the variance of errors just after a change of level, against the usual
+RECOVERS = 0.58  # a value within this share of the forecast's distance from the long-run level is a return
 HELD_AFTER = 5  # points that tell a gross change from an incident
 # How long a second level passes, in multiples of new_level_after.
 ACCEPTED_FOR = 2
 FORMER_FOR = 5
+SEASONAL_FOR = 25  # the level before a high or low season
 
 
 @inlined
@@ -27,7 +31,9 @@ def factor_between(model: Model, value: float, expected: float) -> float:
         ratio, of_rest = value / expected, (1 - value) / (1 - expected)
         return max(ratio, 1 / ratio, of_rest, 1 / of_rest)
     young = model.series.sound < ENOUGH_POINTS
-    if abs(expected) <= model.current.reach and value != 0:  # near zero, any change is a large factor
+    if (
+        abs(expected) <= model.current.reach and value != 0 and (value > expected or model.series.signed)
+    ):  # near zero, any change is a large factor
         return 1.0 if young else abs(value) / model.current.reach
     factor = max(value / expected, expected / value) if value * expected > 0 else math.inf
     return 1.0 if young and factor < GROSS_WHEN_YOUNG else factor
@@ -38,7 +44,7 @@ def allow_for_other_level(model: Model, point: Any) -> None:
     """One that a person has accepted, or the one before the latest change."""
     if model.current.index <= model.series.other_until:
         _move_level(model, model.series.other_ratio, model.series.other_shift)
-        if holds(model.trial, point.observed):
+        if holds(model.trial, point.observed) or abs(point.observed / model.trial.expected - 1) <= TRIVIAL:
             move(model.band, model.trial, model.trial.expected, 1.0)
             point.reason = model.series.other_reason
 
@@ -67,11 +73,12 @@ def extend_run(model: Model, point: Any, best: Any) -> None:
         series.run = series.run_failed = 0
     at = series.run % needed
     for number in range(FORECASTERS):
-        each = model.forecasters[number]
-        model.run_fits[at, number] = each.forecast if math.isnan(each.fit) else each.fit
+        model.run_fits[at, number] = model.forecasters[number].fit
     # A series that has wandered off and now comes back is recovering, however large the step.
-    recovers = abs(point.observed - series.mean) < abs(best.level - series.mean)
-    recovers &= point.observed != 0 and not (best.trends or best.season)
+    level = level_at(best, point.step)
+    home = best.fit * best.home / level if best.multiplies else best.fit + best.home - level
+    recovers = point.observed != 0 and abs(point.observed - home) < abs(point.ordinary - home) * RECOVERS
+    recovers &= not best.trends or point.observed > point.ordinary
     vouched = not point.failed or point.reason == Reason.ACCEPTED.value or recovers
     departure = model.run[at]
     departure.observed, departure.expected = point.observed, point.ordinary
@@ -86,7 +93,8 @@ def extend_run(model: Model, point: Any, best: Any) -> None:
         series.held = median(model.work, count) >= (STILL_GROSS if series.held else GROSS)
     if returned or (count == needed and not series.held):
         _change_level(model, point, best, count)
-        series.other_until = -1 if returned else model.current.index + FORMER_FOR * needed
+        lasts = SEASONAL_FOR if point.reason == Reason.DAY_OF_YEAR.value else FORMER_FOR
+        series.other_until = -1 if returned else model.current.index + lasts * needed
         series.news = needed if series.run_failed and not returned else 0
         series.run = series.missed = 0
 
@@ -104,11 +112,12 @@ def _change_level(model: Model, point: Any, best: Any, count: int) -> None:
     series.other_ratio, series.other_shift = math.nan, -shift
     if point.ordinary > model.current.reach and 0 < ratio < math.inf:
         series.other_ratio = 1 / ratio
-        series.typical *= ratio
-        for each in model.forecasters:
-            each.spread *= ratio
+        rescale(model, ratio)
     if factor_between(model, point.observed, point.ordinary) >= GROSS:  # the old range no longer applies
+        for each in model.forecasters:
+            each.home = each.level
         series.mean, series.variance = series.mean + shift, max(series.variance, shift**2 / 100)
+    series.spell = max(series.spell, UNSETTLED)
     series.other_reason, series.changed = Reason.FORMER_LEVEL.value, point.step
     series.signed |= point.observed < 0 and not model.settings.total
 
@@ -119,7 +128,9 @@ def _follow_run(model: Model, number: int, point: Any, count: int) -> None:
     each, changes = model.forecasters[number], model.work
     level, scales = level_at(each, point.step), each.multiplies
     for at in range(count):
-        scales &= model.run_fits[at, number] > 0
+        if math.isnan(model.run_fits[at, number]):  # a new slot's effect has taken up the change
+            return
+        scales &= model.run_fits[at, number] > _slight(model)
     rises = 0
     for order in range(count):
         at = (model.series.run + order) % count
@@ -132,17 +143,20 @@ def _follow_run(model: Model, number: int, point: Any, count: int) -> None:
         each.slope += (change - changes[0]) / (count - 1) / (max(change, changes[0]) if scales else 1.0)
     else:
         change = median(changes, count)
-        for at in range(count):
-            changes[at] = abs(changes[at] - change) * (point.ordinary / max(change, 1.0) if scales else 1.0)
-        each.spread = max(each.spread, min(median(changes, count), model.current.reach) / model.current.unit)
     each.level, each.step = level * change if scales else level + change, point.step
-    each.residual, each.levels = 0.0, min(each.levels, count)
+    each.residual = 0.0
+
+
+@inlined
+def _slight(model: Model) -> float:
+    """Too near to 0 to divide by."""
+    return model.current.reach / 10
 
 
 @inlined
 def _ratio(model: Model, value: float, expected: float) -> float:
     """NaN where a change of level is better seen as a shift."""
-    scales = not (model.series.signed or model.settings.share) and expected > 0 and value >= 0
+    scales = not (model.series.signed or model.settings.share) and expected > _slight(model) and value >= 0
     return value / expected if scales else math.nan
 
 

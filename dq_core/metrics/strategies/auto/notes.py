@@ -8,10 +8,12 @@ from dq_core.metrics.strategies.auto.state import FORECASTERS, VARIANTS, Reason
 
 HELD = "A change this large stays an anomaly until a person accepts it."
 _SENTENCES = {
+    Reason.TIME_OF_WEEK: "That allows for the time of the week.",
     Reason.DAY_OF_MONTH: "That allows for the day of the month.",
-    Reason.DAY_OF_QUARTER: "That allows for the day of the quarter.",
+    Reason.DAY_OF_QUARTER: "That goes by the same day of earlier quarters.",
     Reason.DAY_OF_YEAR: "That goes by the same day a year ago.",
     Reason.YOUNG_SEASON: "It was so on this {season} before.",
+    Reason.UNPROVEN_SEASON: "This {season} has too few earlier points to go by.",
     Reason.FIRST_WEEKEND: "It is the first weekend, which may be quiet.",
     Reason.ACCEPTED: "That goes by a value that a person accepted.",
     Reason.FORMER_LEVEL: "It is back at its earlier level.",

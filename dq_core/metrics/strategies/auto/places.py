@@ -37,7 +37,12 @@ class Places:
     spacing: float
     steps: np.ndarray
     weekend: np.ndarray
-    seasons: tuple[str, str, str]
+    seasons: tuple[str, ...]
+
+    @property
+    def week(self) -> int:
+        """The season whose cycle is a week, or 0."""
+        return 0 if self.spacing > 1 else 2 if self.spacing == 1 else 3
 
     @property
     def first_weekend(self) -> np.ndarray:
@@ -46,34 +51,46 @@ class Places:
     @classmethod
     def of(cls, times: np.ndarray, spacing: float) -> "Places":
         table = np.full((len(times), state.COLUMNS), -1, np.int32)
-        table[:, 0] = 0
+        table[:, state.WHOLE] = 0
         days = (times - np.datetime64("1970-01-05")) / _DAY  # since a Monday
         if spacing > 1:
             months = times.astype("datetime64[M]").astype(int)
             weeks = np.minimum((times - times.astype("datetime64[Y]")) // (7 * _DAY), 51)
             table[:, 1] = (days + _EARLY) // 7 % 2 if spacing == 7 else months % 3
-            table[:, 2] = weeks // int(spacing / 7) if spacing < _MONTH else months % 12
+            table[:, 2] = table[:, 3] = weeks // int(spacing / 7) if spacing < _MONTH else months % 12
             short = "week of the fortnight" if spacing == 7 else "month of the quarter"
             return cls(
-                table, spacing, days / spacing, np.zeros(len(times), bool), ("", short, "time of year")
+                table,
+                spacing,
+                days / spacing,
+                np.zeros(len(times), bool),
+                ("", short, "time of year", "time of year"),
             )
 
         per_day = round(1 / spacing)
         slots = np.floor(days * per_day + _EARLY).astype(int)
         weekday, time_of_day = slots // per_day % 7, slots % per_day
         daily = per_day == 1
-        table[:, 1] = weekday if daily else time_of_day
-        table[:, 2] = slots % (14 if daily else 7 * per_day)
-        table[:, state.WEEKEND] = weekday >= 5
-        table[:, state.WEEKDAY] = weekday
-        table[:, state.HOUR] = -1 if daily else time_of_day * 24 // per_day
+        kind_of_day = np.maximum(weekday - 4, 0)  # a working day, Saturday or Sunday
+        table[:, 1] = kind_of_day if daily else time_of_day
+        table[:, 2] = weekday if daily else kind_of_day * per_day + time_of_day
+        table[:, 3] = slots % (14 if daily else 7 * per_day)
+        table[:, state.PART_OF_WEEK] = np.where(weekday < 5, state.WEEKDAYS, state.WEEKENDS)
+        hour = time_of_day * 24 // per_day
+        table[:, state.HOUR] = -1 if daily else 3 + hour
+        table[:, state.DAY_OR_HOUR] = 3 + (weekday if daily else hour + 24 * table[:, state.PART_OF_WEEK])
         table[:, state.HOLIDAY] = time_of_day
+        table[:, state.TIME_OF_WEEK] = -1 if daily else table[:, 3]
         if days[-1] - days[0] > 27:
             dates = times.astype("datetime64[D]")
             distinct, which = (dates, slice(None)) if daily else np.unique(dates, return_inverse=True)
             kinds = _kinds_of_day(distinct)[which]
             table[:, state.MONTH_END :] = np.where(kinds < 0, -1, kinds * per_day + time_of_day[:, None])
-        seasons = ("weekday", "day of the fortnight") if daily else ("time of day", "time of the week")
+        seasons = (
+            ("weekday", "weekday", "day of the fortnight")
+            if daily
+            else ("time of day", *["time of the week"] * 2)
+        )
         return cls(table, spacing, days / spacing, weekday >= 5, ("", *seasons))
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from dq_core.metrics.strategies.auto import notes, state
 from dq_core.metrics.strategies.auto.places import Places, spacings
-from dq_core.metrics.strategies.auto.state import ENOUGH_POINTS, FEWEST_POINTS, TRIVIAL, Reason
+from dq_core.metrics.strategies.auto.state import ENOUGH_POINTS, FEW, FEWEST_POINTS, TRIVIAL, Reason
 from dq_core.metrics.strategies.protocol import History, Judgement, Judgements
 
 # A running total has risen often in its latest steps, and has hardly ever fallen.
-STEPS, RISES, STEPS_PER_FALL = 60, 10, 40
+STEPS, RISES, STEPS_PER_FALL = 60, 12, 40
 SMALL_FALL = 5  # usual gains. A larger one may be an incident; a smaller one is noise, or a deletion.
 ODD_OPENING = 20  # one of the first values is left out if it is this much further from the others than they
 
@@ -19,8 +19,9 @@ def judge_each(options: Any, series: History, start: int, rows: np.ndarray) -> J
     """Each point from ``start`` on, in as few passes as give each the verdict of its own day."""
     failed = np.zeros(len(series), bool) if series.failed is None else series.failed.copy()
     found, now = Judgements.blank(len(series) - start), start
+    oldests = _window_starts(series.times, options.lookback)
     while now < len(series):
-        oldest = max(now - options.lookback, 0)
+        oldest = oldests[now]
         first = oldest + _leading(failed[oldest:now])
         if now - first < FEWEST_POINTS:
             early = _too_early(options, series[oldest:now], failed[oldest:now], series.values[now])
@@ -29,7 +30,7 @@ def judge_each(options: Any, series: History, start: int, rows: np.ndarray) -> J
             now += 1
             continue
         # One pass serves the points that have the same first point, spacing and kind of series.
-        known, stop = now - first, min(oldest + options.lookback + 1, len(series))
+        known, stop = now - first, now + _leading(oldests[now:] == oldest)
         spacing = spacings(series.times[first:stop], known)
         span = slice(first, now + _leading(spacing == spacing[0]))
         window, places = series[span], Places.of(series.times[span], spacing[0])
@@ -45,6 +46,23 @@ def judge_each(options: Any, series: History, start: int, rows: np.ndarray) -> J
     return found
 
 
+def _window_starts(times: np.ndarray, lookback: int) -> np.ndarray:
+    """The first point that each is compared with. A full window starts on a new week, day or hour.
+
+    So many points share a start, and with it a pass, and no verdict depends on what lies before its window.
+    """
+    starts = np.zeros(len(times), int)
+    if len(times) > lookback:
+        oldest = times[:-lookback]
+        begins = oldest
+        for unit in "hDW":
+            turn = (oldest.astype(f"datetime64[{unit}]") + 1).astype(times.dtype)
+            fits = oldest + np.ones(1, f"timedelta64[{unit}]") <= times[lookback // 4 :][: len(oldest)]
+            begins = np.where(fits, turn, begins)
+        starts[lookback:] = np.maximum(times.searchsorted(begins), np.arange(len(oldest)))
+    return starts
+
+
 def _leading(flags: np.ndarray) -> int:
     return len(flags) if flags.all() else int(flags.argmin())
 
@@ -52,12 +70,12 @@ def _leading(flags: np.ndarray) -> int:
 def _too_early(options: Any, history: History, failed: np.ndarray, value: float) -> Judgement:
     """With next to no sound points, only an empty load and a failure older than the history can be told."""
     sound = history.values[~failed]
-    if len(history) >= options.lookback and not len(sound):
+    if len(history) > options.lookback // 2 and not len(sound):
         last = history.values[-1]
         if abs(value - last) <= min(abs(value), abs(last)):
             return Judgement("anomaly", note=notes.HELD)
     empty = history.unit == "count" and value == 0 and options.direction != "up"
-    if empty and len(sound) and sound.min() >= 5 + (options.min_change or 0):
+    if empty and len(sound) and sound.min() >= FEW + (options.min_change or 0):
         return Judgement("anomaly", sound.mean(), 1, None)
     return Judgement.warming_up(len(sound), ENOUGH_POINTS)
 
@@ -112,29 +130,43 @@ def _filter(options: Any, points: np.ndarray, places: Places, known: int, unit: 
     sides = options.direction != "down", options.direction != "up"
     kind = unit == "share", unit == "count", total
     settings = np.array(
-        [(options.sensitivity, options.min_change or 0, relative, run, known, *sides, *kind)], state.SETTINGS
+        [
+            (
+                options.sensitivity,
+                options.min_change or 0,
+                relative,
+                1 / places.spacing,
+                run,
+                known,
+                places.week,
+                *sides,
+                *kind,
+            )
+        ],
+        state.SETTINGS,
     )
 
     opening = points[:FEWEST_POINTS]
     firsts = np.diff(points["value"][: FEWEST_POINTS + 1]) if total else opening["value"][~opening["failed"]]
     level = np.sort(firsts)[len(firsts) // 2]
     series = np.zeros(1, state.SERIES)
-    series["factor"] = series["tail_up"] = series["tail_down"] = 1
+    series["depth"] = 3
     series["projected"] = series["last"] = points["value"][0]
     series["changed"], series["other_until"], series["signed"] = -np.inf, -1, level < 0 and not total
     forecasters = np.zeros(state.FORECASTERS, state.FORECASTER)
     forecasters["season"], variant = np.divmod(np.arange(state.FORECASTERS), state.VARIANTS)
     forecasters["trends"], forecasters["multiplies"] = np.divmod(variant, 2)
     forecasters["level"], forecasters["step"] = level, places.steps[0]
-    parts = np.zeros((max(state.PARTS) + 1, 24), state.PART)
-    parts["factor"] = 1
+    slots = places.table[:, : state.SEASONS].max() + 1
+    parts = max(places.table[:, state.DAY_OR_HOUR].max() + 1, 3)
 
     arrays = (
         points,
         places.table,
         forecasters,
-        np.zeros((state.FORECASTERS, places.table[:, : state.SEASONS].max() + 1), state.SLOT),
-        parts,
+        np.zeros((state.SEASONS, slots), state.SLOT),
+        np.zeros((state.FORECASTERS, slots), state.EFFECT),
+        np.zeros(parts, state.PART),
         np.full((state.COLUMNS, places.table.max() + 1), -1, np.int32),
         np.empty_like(places.table),
         np.zeros(run, state.DEPARTURE),
@@ -154,4 +186,4 @@ def _write(found: Judgements, at: int, points: np.ndarray, earlier: int, sentenc
     found.new_level[where] = points["reason"] == Reason.NEW_LEVEL
     for point in np.flatnonzero(inside[: max(ENOUGH_POINTS - earlier, 0)]):
         found.status[at + point] = "not_evaluated"
-        found.note[at + point] = Judgement.warming_up(earlier + point, ENOUGH_POINTS).note
+        found.note[at + point] = Judgement.warming_up(earlier + int(point), ENOUGH_POINTS).note

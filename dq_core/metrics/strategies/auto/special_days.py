@@ -6,14 +6,16 @@ from typing import Any
 from dq_core.metrics.strategies.auto import state
 from dq_core.metrics.strategies.auto.arithmetic import holds, middle, move, side_of
 from dq_core.metrics.strategies.auto.forecasters import ESTABLISHED, slot_of
-from dq_core.metrics.strategies.auto.state import COLUMNS, DATE, FORECASTERS, HOLIDAY, VARIANTS, Model, Reason
+from dq_core.metrics.strategies.auto.state import COLUMNS, DATE, HOLIDAY, SEASONS, VARIANTS, Model, Reason
 from dq_core.trees.compiler import inlined
 
-STANDS_OUT = 0.7  # of half the band
-# A date and a working day often coincide for months, and only then does it show which of them counts.
-TOLD_APART = 6
+STANDS_OUT = 0.58  # of half the band
+LONGEST_STREAK = 12
+NEARER = 0.3  # of the way from a young season's forecast to the usual one
+STOOD_GAIN = 0.005  # for the share of days that stand out
+MAY_RECUR, MUST_RECUR = 0.0025, 0.00017  # the chance of a streak by luck, for it to be allowed, and required
 HOLIDAYS = 12  # a holiday is compared with this many of the latest
-UNLIKE = 1.5  # holidays, and the same days of two years, differ by this many times the usual
+UNLIKE = 1.5  # holidays differ by this many times the usual
 LOOSE = 10  # until there are some, a holiday may be this many times the ordinary
 QUIET_WEEKEND = 0.15  # the first weekend may fall to this share
 
@@ -29,9 +31,11 @@ def look_back(model: Model) -> None:
 @inlined
 def remember(model: Model, point: Any, required_by: int) -> None:
     """Enter the point as the latest of its kinds of day. One missing peak does not undo a pattern."""
-    current = model.current
-    if not model.series.held:
+    series, current = model.series, model.current
+    if not series.held:
         point.stood_out = side_of(point.observed - point.ordinary, STANDS_OUT * current.reach)
+        series.stood_up += STOOD_GAIN * ((point.stood_out > 0) - series.stood_up)
+        series.stood_down += STOOD_GAIN * ((point.stood_out < 0) - series.stood_down)
     if required_by > HOLIDAY and not holds(model.band, point.observed):
         last = model.points[model.earlier[current.index, required_by]]
         if not last.doubted:
@@ -76,17 +80,26 @@ def set_recurring_band(model: Model, point: Any) -> int:
         count, yearly = _streak(model, column), column >= DATE
         if count < (1 if yearly and point.observed != 0 else 2):
             continue
-        reach = current.reach * (UNLIKE if yearly else 1.0)
+        rose = model.points[model.earlier[current.index, column]].stood_out > 0
+        chance = (model.series.stood_up if rose else model.series.stood_down) ** count
+        if chance > MAY_RECUR and not yearly:
+            continue
+        reach = current.reach
         scatter = _like_visits(model, trial, column, min(count, ESTABLISHED), reach)
-        if count < ESTABLISHED and scatter > max(reach, abs(trial.expected - point.ordinary) / 2):
-            continue  # two unrelated incidents
-        by_date = column not in (state.WORKING_END, state.WORKING_START, state.QUARTER_WORKING_END)
-        required = count >= (ESTABLISHED if by_date and not point.weekend else TOLD_APART)
-        required &= not (point.holiday or holds(trial, point.ordinary))
+        alike = scatter <= max(reach, min(abs(trial.expected - point.ordinary), abs(trial.expected)) / 2)
+        if not (alike or (rose and count >= ESTABLISHED) or count >= 2 * ESTABLISHED):
+            continue  # unrelated incidents
+        required = count >= ESTABLISHED * (1 if alike else 2) and not _has_rival(model, column, count)
+        required &= chance < MUST_RECUR and not (point.holiday or holds(trial, point.ordinary))
         if required or (holds(trial, point.observed) and not holds(band, point.observed)):
             move(band, trial, trial.expected, 1.0)
             current.never_empty &= model.points[model.earlier[current.index, column]].observed != 0
-            point.reason = Reason.DAY_OF_MONTH.value + (column >= state.QUARTER_END) + yearly
+            point.reason = (
+                Reason.TIME_OF_WEEK.value
+                + (column >= state.MONTH_END)
+                + (column >= state.QUARTER_END)
+                + yearly
+            )
             return column if required else -1
     return -1
 
@@ -95,13 +108,23 @@ def set_recurring_band(model: Model, point: Any) -> int:
 def allow_for_young_season(model: Model, point: Any) -> None:
     """A season that has had too few cycles to prove itself gets the benefit of the doubt."""
     usual, band, trial = model.usual, model.band, model.trial
-    for number in range(VARIANTS, FORECASTERS, VARIANTS):
-        if 0 < slot_of(model, number).visits < ESTABLISHED and (point.observed != 0 or point.weekend):
-            move(trial, usual, model.forecasters[number].fit, 1.0)
-            if holds(trial, point.observed):
-                move(band, trial, trial.expected, 1.0)
-                point.reason, point.forecaster = Reason.YOUNG_SEASON.value, number
+    for season in range(1, SEASONS):
+        slot, fit = slot_of(model, season), model.forecasters[season * VARIANTS].fit
+        if 0 < slot.visits < ESTABLISHED and (point.observed != 0 or (slot.empty and point.weekend)):
+            move(trial, usual, fit, min(math.sqrt(abs(fit / usual.expected)), 1.0) if usual.expected else 1.0)
+            if holds(trial, point.observed) and abs(point.observed - fit) < NEARER * abs(
+                fit - usual.expected
+            ):
+                move(band, trial, fit, 1.0)
+                point.reason, point.forecaster = Reason.YOUNG_SEASON.value, season * VARIANTS
                 return
+    slot = slot_of(model, point.forecaster // VARIANTS)
+    if point.forecaster >= VARIANTS and slot.visits < ESTABLISHED and not slot.sound and point.observed != 0:
+        move(trial, usual, model.forecasters[point.forecaster - VARIANTS].forecast, 1.0)
+        if holds(trial, point.observed):  # the slot's only visits may have been incidents
+            move(band, trial, trial.expected, 1.0)
+            point.reason = Reason.UNPROVEN_SEASON.value
+            return
     if point.first_weekend and QUIET_WEEKEND * usual.expected <= point.observed < usual.expected:
         point.reason, band.lower = Reason.FIRST_WEEKEND.value, QUIET_WEEKEND * usual.expected
 
@@ -111,9 +134,26 @@ def _streak(model: Model, column: int) -> int:
     """How many times in a row this kind of day has stood out to one side."""
     visit, count = model.earlier[model.current.index, column], 0
     side = model.points[visit].stood_out if visit >= 0 else 0
-    while side and visit >= 0 and model.points[visit].stood_out == side and count < TOLD_APART:
+    while side and visit >= 0 and model.points[visit].stood_out == side and count < LONGEST_STREAK:
         visit, count = model.earlier[visit, column], count + 1
     return count
+
+
+@inlined
+def _has_rival(model: Model, column: int, count: int) -> bool:
+    """Whether the streak's days were all of another kind too, and today is not.
+
+    The 30th and the last working day, say, can coincide for months.
+    """
+    now = model.current.index
+    last = model.earlier[now, column]
+    for rival in range(HOLIDAY + 1, COLUMNS):
+        place, visit, shared = model.places[last, rival], last, 0
+        while shared < count and model.places[visit, rival] == place:
+            visit, shared = model.earlier[visit, column], shared + 1
+        if shared == count and place >= 0 and place != model.places[now, rival]:
+            return True
+    return False
 
 
 @inlined
