@@ -51,7 +51,7 @@ def read_codes(values: np.ndarray, count: int, codes: np.ndarray) -> None:
     last = float32(count - 1)
     for row in range(len(codes)):
         code = values[row] if values[row] > 0 else float32(0)
-        codes[row] = int32(code if code < last else last)
+        codes[row] = np.int32(code if code < last else last)
 
 
 @inlined

@@ -22,7 +22,6 @@ from dq_core.rows.fields.time import Gap, Time
 from dq_core.rows.state import State, state_of
 
 NULL_WEIGHT = 0.3
-RARE_WEIGHT = 0.05  # of the odds against a known category, from how much rarer it is than the average one
 RANGE_POWER = 1.7  # far beyond the range, the odds grow as this power of the distance
 NEGATIVE_LOG_WIDTHS = 2.0  # in a column without negatives, one counts as at least so far out
 PLAUSIBLE_SECONDS = 20 * 365 * SECONDS_PER_DAY  # either side of training; farther is a placeholder date
@@ -74,15 +73,15 @@ class Marginal:
         for field, table in enumerate(self.code_odds):
             if len(table):
                 table.take(batch.inputs[field].astype(np.intp), out=odds[field], mode="clip")
-        for field in np.flatnonzero(batch.missing.any(axis=1)):
+        for field in np.flatnonzero(batch.missing.any(axis=1)).tolist():
             odds[field, np.flatnonzero(batch.missing[field])] += self.null_odds[field]
         outside = self.profile.out_of_range(batch)
-        any_outside = outside.any(axis=1).tolist()
+        any_outside = set(np.flatnonzero(outside.any(axis=1)).tolist())
         for shape in self.shapes:
             values, row = batch.values[shape.field], odds[shape.field]
             row[shape.too_fine(values)] += shape.finer_odds
             row[shape.new(values)] += shape.new_value_odds
-            if any_outside[shape.field]:
+            if shape.field in any_outside:
                 rows = np.flatnonzero(outside[shape.field])
                 row[rows] += self._range_odds(shape, batch.levels[shape.field, rows])
         self._add_placeholder_dates(batch, odds)
@@ -150,7 +149,4 @@ def _code_odds(profile: Profile, index: int, values: np.ndarray) -> np.ndarray:
     known, novelty = counts[:-2], field.novelty if isinstance(field, Category) else 0
     expected_new = max(np.sum(known == 1) + counts[-2] + NEVER_SEEN, novelty * profile.rows)
     new = NOVELTY_WEIGHT * profile.rows / expected_new
-    rare = np.minimum(
-        RARE_WEIGHT * profile.rows / max(np.count_nonzero(known), 1) / np.maximum(known, 1), new
-    )
-    return np.array([*np.where(known > 0, rare, new), new, 0])
+    return np.array([*np.where(known > 0, 0, new), new, 0])

@@ -54,13 +54,12 @@ class NumberShape:
         edge = min(max(LEAST_EDGE, int(EDGE_SHARE * size)), size - 1)
         widths = np.maximum([ordered[edge] - ordered[0], ordered[-1] - ordered[-edge - 1]], least_width)
         draws = field.periods or size  # a value that all rows of a day share was drawn only once
-        contaminated = np.array([np.sum(levels < ordered[0]), np.sum(levels > ordered[-1])])
         most = min(FEW_WHOLE_NUMBERS if decimals == 0 else FEW_FRACTIONS, draws / ROWS_PER_FEW_VALUE)
         is_few = len(counts) <= most and index not in profile.trending
         return cls(
             field=index,
             widths=tuple(widths.tolist()),
-            outside_odds=tuple((RANGE_WEIGHT * draws / np.sqrt(1 + contaminated)).tolist()),
+            outside_odds=(RANGE_WEIGHT * draws,) * 2,
             decimals=decimals,
             finer_odds=NOVELTY_WEIGHT * size / (finer + NEVER_SEEN),
             few_values=np.unique(values) if is_few else np.zeros(0),

@@ -145,7 +145,7 @@ class Profile:
     def usual_value(self, field: int, days: np.ndarray) -> np.ndarray:
         """The median, on its trend, or the commonest code."""
         counts = self.counts[field]
-        return self.on_trend(field, counts[:-1].argmax() if len(counts) else self.centre[field], days)
+        return self.on_trend(field, int(counts[:-1].argmax()) if len(counts) else self.centre[field], days)
 
     def seen(self, batch: Prepared, field: int, rows: np.ndarray) -> Seen:
         low, high = (self.on_trend(field, end[field], batch.days[rows]) for end in (self.low, self.high))

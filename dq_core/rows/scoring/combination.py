@@ -24,7 +24,7 @@ from dq_core.rows.state import State, state_of
 ROW_SCORES = {"forest": (0.15, (10, 100)), "density": (0.7, (2, 12)), "conditional": (0.15, (2, 20))}
 BLEND_TAIL_RATES = (0.7, 1.5)
 KNOTS = 60
-FLOOR_PER_ROOT_MODEL = 9.0  # every model gives an ordinary cell some odds
+FLOOR_PER_ROOT_NUMBER, FLOOR_PER_CLASS = 5.0, 4.0  # every model gives an ordinary cell some odds
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class Combination:
     floor: float
 
     @classmethod
-    def fit(cls, held_out: Mapping[str, Assessment], models: int) -> Self:
+    def fit(cls, held_out: Mapping[str, Assessment], numbers: int, classes: int) -> Self:
         parts = tuple(
             RowScore(name, place, weight, Survival.fit(scores, knots=KNOTS, tail_rates=rates))
             for name, (weight, rates) in ROW_SCORES.items()
             for place, scores in enumerate(held_out[name].row_scores)
         )
-        floor = 1 + FLOOR_PER_ROOT_MODEL * models**0.5
+        floor = 1 + max(FLOOR_PER_ROOT_NUMBER * numbers**0.5, FLOOR_PER_CLASS * classes)
         return cls(
             parts, Survival.fit(_blend(parts, held_out), knots=KNOTS, tail_rates=BLEND_TAIL_RATES), floor
         )

@@ -57,7 +57,7 @@ class Detector:
             evidence = {name: one for name, (one, _) in fitted.items()}
             held_out = {name: assessment for name, (_, assessment) in fitted.items()}
             conditional = cast(Conditional, evidence[Conditional.name])
-            combination = Combination.fit(held_out, max(len(conditional.numbers), len(conditional.classes)))
+            combination = Combination.fit(held_out, len(conditional.numbers), len(conditional.classes))
             raw = raw_scores(held_out, combination.row_odds(held_out))
             detector = cls(profile, evidence, combination, Calibration.of_log_odds(raw, profile.rows))
         return detector, detector.calibration.scores(raw)[1]

@@ -43,7 +43,7 @@ class Context:
 
 @dataclass(frozen=True)
 class ClassModel:
-    """A random forest whose leaves count each class."""
+    """Bagged trees whose leaves count each class."""
 
     field: int
     given: tuple[int, ...]  # the fields that matter most

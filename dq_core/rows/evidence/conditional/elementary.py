@@ -6,7 +6,6 @@ They have neither branches nor calls, so loops over them are vectorised, which t
 import math
 
 import numpy as np
-from numba import float64, int64
 
 from dq_core.trees.compiler import fused, inlined
 
@@ -22,9 +21,9 @@ ARCTANH_SERIES = tuple(1 / power for power in range(15, 0, -2))
 def exp(value: float) -> float:
     """For values within 700 of zero."""
     rounded = value * (1 / LOG_2) + ROUNDER
-    power_of_two = np.float64(rounded).view(int64) << FRACTION_BITS
+    power_of_two = np.float64(rounded).view(np.int64) << FRACTION_BITS
     rest = _polynomial(EXP_SERIES, value - (rounded - ROUNDER) * LOG_2)
-    return np.int64(np.float64(rest).view(int64) + power_of_two).view(float64)
+    return np.int64(np.float64(rest).view(np.int64) + power_of_two).view(np.float64)
 
 
 @inlined
@@ -33,9 +32,9 @@ def arcsinh_of_ratio(size: float, unit: float) -> float:
     size = min(size, LARGEST_RATIO * unit)
     above = size + np.sqrt(size * size + unit * unit)
     # log(above / unit), once the unit has been doubled to within a factor of 1.5 of it.
-    above_bits, unit_bits = np.float64(above).view(int64), np.float64(unit).view(int64)
+    above_bits, unit_bits = np.float64(above).view(np.int64), np.float64(unit).view(np.int64)
     doublings = (above_bits - unit_bits + (1 << FRACTION_BITS - 1)) >> FRACTION_BITS
-    near = np.int64(unit_bits + (doublings << FRACTION_BITS)).view(float64)
+    near = np.int64(unit_bits + (doublings << FRACTION_BITS)).view(np.float64)
     tanh = (above - near) / (above + near)
     return doublings * LOG_2 + 2 * tanh * _polynomial(ARCTANH_SERIES, tanh * tanh)
 

@@ -24,9 +24,9 @@ from dq_core.rows.state import State, state_of
 from dq_core.trees import TreeBank
 
 # The odds are tempered and weighted to agree with each other on faults planted in real tables.
-NUMBER_WEIGHT = 0.6
+NUMBER_WEIGHT = 1.5  # over the root of their count: the more numbers, the more large errors by chance
 TEMPER = 0.92
-CLASS_WEIGHT = 5.0
+CLASS_WEIGHT = 3.5  # any more, and a new route or product line makes a day fail
 HALF_TRUSTED_ROWS = 2_000  # from fewer rows, the size of a rare error is mostly a guess
 
 
@@ -54,7 +54,7 @@ class Conditional:
         from dq_core.rows.evidence.conditional.fitting.numbers import with_survivals
 
         models, held_out, rows = fit_models(training), training.held_out, training.profile.rows
-        weight = NUMBER_WEIGHT * rows / (rows + HALF_TRUSTED_ROWS)
+        weight = NUMBER_WEIGHT / max(len(models.numbers), 1) ** 0.5 * rows / (rows + HALF_TRUSTED_ROWS)
         rough = cls(models.terms, models.bank, models.numbers, models.classes, weight, TEMPER, CLASS_WEIGHT)
         estimates = rough.predict(held_out).estimates.values()
         numbers = tuple(
@@ -156,10 +156,9 @@ class Conditional:
         """The fields that a prediction follows closely."""
         if isinstance(model, ClassModel):
             return model.given
-        clock = self._profile.schema.clock
-        return *model.given, *(
-            clock if one == DAYS else one for one in self.terms.fields[model.line.terms].tolist()
-        )
+        clock = self._profile.schema.clock or 0  # Days are a term only where there is a clock.
+        fields = self.terms.fields[model.line.terms]
+        return *model.given, *np.where(fields == DAYS, clock, fields).tolist()
 
     def _rests_on_ignored(self, model: NumberModel | ClassModel, batch: Prepared) -> bool:
         return bool(batch.ignored) and not batch.ignored.isdisjoint([model.field, *self._sources(model)])

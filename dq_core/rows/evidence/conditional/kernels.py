@@ -6,9 +6,10 @@ from numba import float32, float64, int64, uint64
 from dq_core.rows.evidence.conditional.elementary import arcsinh_of_ratio, exp
 from dq_core.rows.evidence.survival import LARGEST_LOG_ODDS, USUAL_KNOTS
 from dq_core.rows.fields.profile import LARGEST_INPUT
-from dq_core.trees.compiler import kernel, reads, writes
+from dq_core.trees.compiler import fused, kernel, load, reads, repeat, store, writes
 
 VECTOR, MATRIX, INDEXES = reads(float64), reads(float64, 2), reads(int64)
+LANES, BLOCK = 16, 512
 
 
 @kernel(MATRIX, INDEXES, INDEXES, MATRIX, writes(float64, 2))
@@ -38,18 +39,25 @@ def predict_lines(
     out: np.ndarray,
 ) -> None:
     """Each part of a line is a weight times one term or, unless the second of its factors is -1, two."""
-    for line in range(len(out)):
-        total = out[line]
-        for row in range(len(total)):
-            total[row] = intercepts[line]
-        for part in range(starts[line], starts[line + 1]):
-            first, second, weight = terms[factors[part, 0]], terms[factors[part, 1]], weights[part]
-            if factors[part, 1] < 0:
-                for row in range(len(total)):
-                    total[row] += weight * first[row]
-            else:
-                for row in range(len(total)):
-                    total[row] += weight * (first[row] * second[row])
+    rows = out.shape[1]
+    whole = rows - rows % LANES
+    for block in range(0, whole, BLOCK):  # Its terms stay in the cache from one line to the next.
+        for line in range(len(out)):
+            for row in range(block, min(block + BLOCK, whole), LANES):
+                totals = repeat(intercepts[line], LANES)
+                for part in range(starts[line], starts[line + 1]):
+                    values = load(terms, factors[part, 0] * rows + row, LANES)
+                    if factors[part, 1] >= 0:
+                        values = values * load(terms, factors[part, 1] * rows + row, LANES)
+                    totals = fused(repeat(weights[part], LANES), values, totals)
+                store(out, line * rows + row, totals)
+    for line in range(len(out)):  # The last few rows, rounded in the same way.
+        for row in range(whole, rows):
+            total = intercepts[line]
+            for part in range(starts[line], starts[line + 1]):
+                second = terms[factors[part, 1], row] if factors[part, 1] >= 0 else 1.0
+                total = fused(weights[part], terms[factors[part, 0], row] * second, total)
+            out[line, row] = total
 
 
 @kernel(VECTOR, VECTOR, reads(float64, 3), float64, float64, float64, writes(float64), writes(float64))

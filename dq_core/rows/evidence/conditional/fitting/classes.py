@@ -15,7 +15,6 @@ TREES = 6
 LEAVES = 256
 LEAF_ROWS = 4
 SHAPING_ROWS = 12_000  # are drawn to shape each tree; all rows then fill its leaves
-TRIED_SHARE = 0.55  # of the features, at each split
 LEAST_GAIN = 3.5  # in log likelihood, for a split
 MOST_FEATURES = 24
 DIRECTIONS = 3  # features for each category
@@ -120,12 +119,8 @@ class ClassFitter:
         for _ in range(TREES):
             nodes, node_gains = growing.empty_nodes(LEAVES)
             order = everyone[np.sort(self.rng.integers(split, size=drawn))]
-            tried = self.rng.random((len(nodes), count)).argsort(axis=1)[
-                :, : max(int(TRIED_SHARE * count), 1)
-            ]
             growing.grow_class_tree(
                 binned.bins,
-                tried.astype(np.int32),
                 classes,
                 LEAF_ROWS,
                 LEAST_GAIN,

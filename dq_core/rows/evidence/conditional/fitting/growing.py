@@ -161,7 +161,6 @@ def take_step(
 @inlined
 def _best_entropy_split(
     bins: np.ndarray,
-    features: np.ndarray,
     rows: np.ndarray,
     classes: np.ndarray,
     leaf_rows: int,
@@ -184,7 +183,7 @@ def _best_entropy_split(
     for one in range(1, present + 1):
         unsplit += x_log_x[totals[one]]
     best = unsplit
-    for feature in features[: len(features) if present > 1 else 0]:
+    for feature in range(len(bins) if present > 1 else 0):
         column, lowest, highest = bins[feature], BINS, 0
         for place in range(len(rows)):
             at = int64(column[uint64(rows[place])])
@@ -217,7 +216,6 @@ def _best_entropy_split(
 
 @kernel(
     BINNED,
-    reads(int32, 2),
     reads(uint8),
     int64,
     float64,
@@ -230,7 +228,6 @@ def _best_entropy_split(
 )
 def grow_class_tree(
     bins: np.ndarray,
-    features: np.ndarray,
     classes: np.ndarray,
     leaf_rows: int,
     least_gain: float,
@@ -241,16 +238,14 @@ def grow_class_tree(
     nodes: np.ndarray,
     gains: np.ndarray,
 ) -> None:
-    """Entropy. Each node tries its own row of ``features``."""
+    """By entropy."""
     nodes[0, END], nodes[0, LEFT] = len(order), -1
     for node in range(len(nodes)):
         if node % 2 and _split_best(bins, order, spare, nodes, gains, node) < 0:
             return
         rows = order[nodes[node, START] : nodes[node, END]]
         if len(rows) >= 2 * leaf_rows:
-            gain = _best_entropy_split(
-                bins, features[node], rows, classes, leaf_rows, x_log_x, spare, table, nodes[node]
-            )
+            gain = _best_entropy_split(bins, rows, classes, leaf_rows, x_log_x, spare, table, nodes[node])
             gains[node] = gain if gain > least_gain else 0.0
 
 
@@ -276,7 +271,7 @@ def route(
             child = nodes[node, LEFT] + (bins[uint64(nodes[node, FEATURE]), row] > nodes[node, BIN])
             out[row], order[kept], ends[kept] = child, row, child
             kept += uint64(nodes[uint64(child), LEFT] > 0)
-        pending = int64(kept)
+        pending = int(np.int64(kept))
 
 
 @kernel(BINNED, reads(int64), reads(uint8), int64, writes(int32), writes(float64))

@@ -13,7 +13,7 @@ from dq_core.rows.evidence.conditional.numbers import Estimate, NumberModel
 from dq_core.rows.evidence.shapes import NumberShape
 from dq_core.rows.evidence.survival import Survival
 from dq_core.rows.fields.category import Category
-from dq_core.trees import Ensemble, Feature
+from dq_core.trees import Ensemble, Feature, Tree
 
 
 class Boosting(NamedTuple):
@@ -28,13 +28,13 @@ class Boosting(NamedTuple):
 
 FOR_MEAN = Boosting(False, trees=40, leaves=31, rate=0.25, leaf_rows=10, rows=30_000, least_gain=0.002)
 FOR_ERROR = Boosting(True, trees=20, leaves=15, rate=0.25, leaf_rows=40, rows=15_000, least_gain=0.002)
+LEAST_TOTAL_GAIN = 0.01  # in that loss, for the trees together to be worth running
 PATIENCE = 2  # trees without progress
 VALIDATION_ROWS = 3_000
 ROWS_PER_LEAF = 100  # fewer rows get smaller trees
 LEAST_LEAVES, LEAST_LEAF_ROWS = 6, 3
 ROUNDING_ERROR, LARGEST_STEP = 0.25, 0.2  # the mean error of rounding, in steps; a step's limit, in spreads
 LEAST_INEXACT = 0.02  # of the rows; a line that misses fewer needs no trees
-CLIPPED_QUANTILE = 0.995  # larger errors may be faults
 MEAN_ERROR_TO_DEVIATION = 1.25
 SEASONS_FOR_TREND = 2 * 350  # days; in fewer, the month only stands in for the trend
 ERROR_KNOTS, ERROR_TAIL_RATES = 10, (1.3, 4.0)
@@ -78,12 +78,10 @@ class NumberFitter:
             mean = self._boost(features + own, rows, tested, left, FOR_MEAN)
         importance += mean.importance
 
-        sizes = np.abs(left - mean.baseline - mean.predicted)
-        sizes = np.minimum(sizes, np.quantile(sizes[rows], CLIPPED_QUANTILE)) + least_error
+        sizes = np.abs(left - mean.baseline - mean.predicted) + least_error
         error = Boosted(float(np.log(sizes[rows].mean())), None, 0.0, 0.0)
         if sizes.max() > 3 * least_error and (
-            for_sizes := self._features(target, rows, sizes, of_logs=True)
-            + own * (target in profile.trending)
+            for_sizes := self._features(target, rows, sizes) + own * (target in profile.trending)
         ):
             error = self._boost(list(dict.fromkeys(for_sizes + own)), rows, tested, sizes, FOR_ERROR)
 
@@ -112,9 +110,7 @@ class NumberFitter:
             tightness=0.0,
         )
 
-    def _features(
-        self, target: int, rows: np.ndarray, values: np.ndarray, *, of_logs: bool = False
-    ) -> list[Feature]:
+    def _features(self, target: int, rows: np.ndarray, values: np.ndarray) -> list[Feature]:
         """The related inputs, each category as its mean value."""
         predictors, profile = self.predictors, self.terms.profile
         sources = predictors.related(target, coarse_bins(values[rows[: predictors.tested_rows]]), rows)
@@ -122,7 +118,7 @@ class NumberFitter:
             sources = [source for source in sources if source not in profile.schema.cycles("month")]
         if predictors.coded.isdisjoint(sources):
             return [Feature(source) for source in sources]
-        values = np.log(values[rows]) if of_logs else values[rows]
+        values = values[rows]
         return [
             Feature(
                 source,
@@ -148,7 +144,7 @@ class NumberFitter:
             np.empty(2 * len(rows)),
             np.empty((leaves, len(features), 2 * growing.BINS)),
         )
-        leaf_of, trees, gains, since_progress = np.zeros(len(values), np.int64), [], [], 0
+        leaf_of, trees, gains, since_progress = np.zeros(len(values), np.int64), list[Tree](), [], 0
 
         def loss() -> float:
             rest = left[tested]
@@ -176,7 +172,8 @@ class NumberFitter:
             since_progress = 0 if losses[-1] < min(losses[:-1]) - how.least_gain else since_progress + 1
             if not since_progress:
                 best_left[:] = left
-        if not (helpful := trees[: len(trees) - since_progress]):
+        helpful = trees[: len(trees) - since_progress]
+        if losses[0] - losses[len(helpful)] <= LEAST_TOTAL_GAIN:
             return Boosted(baseline, None, 0.0, 0.0)
         self.predictors.ensembles.append(Ensemble(features, helpful))
         explained = np.sum(gains[: len(helpful)], axis=0) * how.rate / len(rows)
