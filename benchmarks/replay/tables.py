@@ -112,7 +112,7 @@ TUNED_ON_CRAWLS = {
     "titles": crawled("dslabs/movielens", "movieId", "title", "year", "genres", "rating"),
 }
 
-# These were added later, with the incidents of stages.py and the scraper's errors.
+# These were measured once before any tuning to them. docs/benchmarks.md gives that figure too.
 LATER = {
     "housing": housing,
     "emails": dated("openintro/email", "time", "D", "2012-01-02"),

@@ -57,7 +57,8 @@ class Budget:
 
 def quantile(values: np.ndarray, share: float = 0.5) -> np.ndarray:
     """Of each column. NumPy's own takes a hundred times as long where there are NaN."""
-    ordered = np.sort(values.T, axis=1)
+    ordered = values.T.copy()
+    ordered.sort()
     place = (np.count_nonzero(values == values, axis=0) - 1).clip(0) * share
     series, below = np.arange(len(ordered)), place.astype(int)
     low, high = ordered[series, below], ordered[series, np.ceil(place).astype(int)]

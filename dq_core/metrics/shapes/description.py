@@ -117,7 +117,9 @@ class Description:
         # As doubles, long integers would tie, and be ranked in the order of the rows.
         is_exact = values.measure == Measure.DIGITS or pa.types.is_integer(values.distinct.type)
         order = np.argsort(values.distinct.to_numpy() if is_exact else values.sizes)
-        ranks = np.append(np.argsort(order), -1)[values.codes]
+        ranks = np.full(len(order) + 1, -1, np.int32)
+        ranks[order] = np.arange(len(order))
+        ranks = ranks.take(values.codes)
         has_value = ranks >= 0 if values.codes.min() < 0 else slice(None)
         tally = Tally(self._batches.batch[has_value], ranks[has_value], len(records))
         tally.codes = order[tally.codes]
@@ -133,11 +135,13 @@ class Description:
             is_boolean = pa.types.is_boolean(column.type)
             texts = [as_text(bool(each) if is_boolean else each)[:200] for each in found]
             self._labels[name] = dict(zip((salted[common] >> _HIGH).tolist(), texts, strict=True))
-        self._digests[: 1 if role in _NEW_EACH_TIME else 2] += np.append(salted, np.uint64(0))[values.codes]
+        self._digests[: 1 if role in _NEW_EACH_TIME else 2] += np.append(salted, np.uint64(0)).take(
+            values.codes
+        )
         if len(self._ranks) < LINKED_COLUMNS and len(values.distinct) > 1 and role != Role.FREE_TEXT:
             if values.measure == Measure.LENGTH:  # the order of texts of one length would be the rows' own
                 ranks = np.append(np.argsort(np.argsort(salted)), -1)[values.codes]
-            self._ranks[place] = ranks + 1
+            self._ranks[place] = ranks
 
     def _describe(self, records: np.ndarray, values: Values, tally: Tally, keys: np.ndarray) -> None:
         found, totals = records["values"], tally.totals
@@ -236,7 +240,7 @@ class Description:
         is_ordered = ~np.isin(self.records["measure"][0, places], (Measure.NOTHING, Measure.LENGTH))
         digests = np.array([name_digest(self.names[each]) for each in places])
         chosen = order[np.arange(len(order)) - np.repeat(starts[:-1], np.diff(starts)) < LINKED_ROWS]
-        ranks = np.array([each[chosen] for each in self._ranks.values()])
+        ranks = np.array([each[chosen] for each in self._ranks.values()]) + 1
         for batch, own in enumerate(
             np.split(ranks, np.diff(starts).clip(max=LINKED_ROWS).cumsum()[:-1], axis=1)
         ):

@@ -68,7 +68,10 @@ def judge(records: np.ndarray, usable: np.ndarray, setting: Setting) -> Judged:
     is_level = series.named(*LEVELS, "mix")
     budget = Budget(int(varies.sum()) + records.shape[1], setting.sensitivity, setting.looseness)
     band = Band(*np.full((3, len(series)), np.nan))
-    for chosen, find in ((is_level & (points > 0), _levels), (~is_level & (points > 0), _shares)):
+    # Most shares are of what has never happened, and has not today. They pass, so they need no band.
+    is_idle = (np.fmax.reduce(series.values) == 0) & ~series.named("missing")
+    band.expected[is_idle & ~is_level] = 0
+    for chosen, find in ((is_level & (points > 0), _levels), (~is_level & ~is_idle & (points > 0), _shares)):
         if chosen.any():
             for whole, part in zip(band, find(series[chosen], records, usable, setting, budget), strict=True):
                 whole[chosen] = part

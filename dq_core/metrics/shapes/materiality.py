@@ -120,13 +120,12 @@ def of_levels(
     change = np.where(
         measure == Measure.OFFSET, np.fmax(change, spacing * np.where(is_age, *PERIODS)), change
     )
-    change = np.maximum(
-        change, size * np.where(records["is_coarse"].any(axis=0)[series.place], 2.5 * STEP, 1e-6)
-    )
+    is_coarse = records["is_coarse"][:, series.place].any(axis=0)
+    change = np.maximum(change, size * np.where(is_coarse, 2.5 * STEP, 1e-6))
     fall, rise = change.copy(), change.copy()
     # A middle near zero is no scale for its own changes. Delays and balances move with the weather.
     is_near_zero = is_centre & is_amount & (size < deviation / 2) & (typical["lower"] <= 0)
-    rise[is_near_zero] = np.maximum(rise, deviation)[is_near_zero]
+    rise = np.where(is_near_zero, np.maximum(rise, deviation), rise)
     fall = np.where(is_near_zero & (typical["lower"] < 0), rise, fall)
 
     # A quantile jumps across a gap between values, so it must pass its neighbours' usual places.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+import pyarrow as pa
 
 from dq_core.metrics.shapes.record import AT, KEPT, LEVELS, PRIVATE_BITS, SHARES, Facet, Holds
 
@@ -89,7 +90,10 @@ def _tallied(records: np.ndarray, usable: np.ndarray) -> Series:
     entries = np.flatnonzero(counts)
     batch, tally = np.divmod(entries // KEPT, tallies)
     count = counts.ravel()[entries].astype(float)
-    names, key = np.unique(tally << 32 | _comparable_keys(records).ravel()[entries], return_inverse=True)
+    coded = pa.array(tally << 32 | _comparable_keys(records).ravel()[entries]).dictionary_encode()
+    # Most keys come in every batch, so it is quicker to hash them all and to sort the distinct ones.
+    names, places = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+    key = places[coded.indices.to_numpy()]
     owner = names >> 32
 
     known = counts[..., 0] > 0
