@@ -119,7 +119,7 @@ def test_a_row_whose_value_is_private_is_named_by_its_surrogate_key(options):
     rows = pd.concat([people(), people(1).assign(id=20_000)])
     report = dq_core.TableMonitor("people", **options, **ALONE).check(rows)
     (examples,) = report.checks[report.names[-1]].details
-    assert (examples.header, examples.rows[0]) == (("id", "Rows"), ("10001", 2))
+    assert (examples.header, examples.rows[0]) == (("Example id", "Rows"), ("10001", 2))
 
 
 @pytest.fixture

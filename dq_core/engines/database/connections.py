@@ -90,7 +90,7 @@ class Database:
                 ) from None
             refusal = QueryError.of(complaint, read_rows=fault == "value")
             raise (
-                DatabaseError(f"Cannot read from {self.dialect}: {refusal}")
+                DatabaseError(f"Cannot read from {self.dialect}: {str(refusal).rstrip('.')}.")
                 if fault == "database"
                 else refusal
             ) from None

@@ -95,7 +95,10 @@ def _examples(count: Count, hidden: set[str]) -> Examples | None:
     examples = count.found.examples
     shown = [name for name in examples[0].values if name not in hidden] if examples else []
     rows = tuple((*(_as_text(each.values[name]) for name in shown), each.rows) for each in examples)
-    return Examples(count.title, (*shown, "Rows"), rows) if shown else None
+    # A row key stands for all the rows that share a hidden value.
+    is_one_of = any(each.rows > 1 for each in examples)
+    header = (f"Example {name}" if is_one_of and name not in count.columns else name for name in shown)
+    return Examples(count.title, (*header, "Rows"), rows) if shown else None
 
 
 def _as_text(value: object) -> str | None:
