@@ -125,3 +125,23 @@ def test_the_passing_of_time_is_no_fault(orders, extra):
         orders(300, day, start + pd.Timedelta(days=day), 1).assign(**extra(day, rng)) for day in range(36)
     ]
     assert fails_later(batches, 24)[1] == []
+
+
+def test_a_value_that_gives_way_in_the_middle_of_a_day_is_no_fault(table):
+    version = (np.arange(len(table)) + 70) // 900
+    rows = table[["at", "price", "region"]].assign(
+        fee=np.array([7, 9, 4, 8, 6, 5, 40])[version], rebate=np.where(np.arange(len(table)) % 500, 0, DAY)
+    )
+    model = dq_core.train(rows[PAST], trees=10)
+    assert model.left_out == {"fee": "its values keep changing"}
+    assert model.check(rows[DAY == 28]).passed
+    assert not model.check(rows[DAY == 28].assign(fee=None)).passed
+
+
+def test_one_day_shows_which_codes_come_back(table):
+    rows = table[["at", "price"]].sort_values("at")
+    rows["invoice_no"] = [f"A{one}" for one in np.arange(len(rows)) // 10]
+    rows["shop_id"] = [f"S{one}" for one in np.arange(len(rows)) % 5]
+    model = dq_core.train(rows[DAY < 3], trees=10)
+    assert list(model.left_out) == ["invoice_no"]
+    assert model.check(rows[DAY == 3]).passed

@@ -21,6 +21,7 @@ from dq_core.rows.fields.time import Cycle, Gap, Restatement, Time
 
 # Days that training must span before a cycle means anything. Until then, a new month is just new.
 CYCLE_SPANS = {"hour": 3, "weekday": 14, "month": 350}
+CODES = Role.IDENTIFIER, Role.LABEL
 CHANGING = "its values keep changing"
 MOST_NOVELTY = 0.15  # of rows; a category that brings more new values is not worth learning
 MOST_NULLS = 0.001  # of a column that is left out, for a null in it to be a fault
@@ -56,6 +57,12 @@ def discover(
             name: _against_turnover(one, periods, has_clock=bool(times))
             for name, one in found.items()
             if not one.objection
+        }
+    elif times:  # Days are few, but an invoice's number is already seen not to come back an hour later.
+        found |= {
+            name: _against_turnover(one, times[0].values, has_clock=True)
+            for name, one in found.items()
+            if isinstance(one.field, Category) and roles[name] in CODES and not one.objection
         }
     if all(one.objection for one in found.values()):  # A table of nothing but counters is not keyed by them.
         found |= {
@@ -128,13 +135,15 @@ def _against_turnover(one: Candidate, periods: np.ndarray, *, has_clock: bool) -
     """Allow for the new values that time alone brings: the next campaign, today's exchange rate."""
     if isinstance(one.field, Category):
         novelty = turnover.novelty(one.values, periods)
-        objection = CHANGING if novelty > MOST_NOVELTY else None
+        objection = CHANGING if novelty > MOST_NOVELTY or turnover.takes_turns(one.values, periods) else None
         return replace(one, field=replace(one.field, novelty=novelty), objection=objection)
     if type(one.field) is not Number:
         return one
     each = turnover.value_of_each(one.values, periods)
     if each is not None and len(np.unique(each)) >= max(len(each) / 2, turnover.LEAST_PERIODS):
         return replace(one, field=replace(one.field, is_label=True, periods=len(each)))
+    if turnover.takes_turns(one.values, periods):
+        return replace(one, objection=CHANGING)
     # Beside a clock, it is judged against its trend.
     if not has_clock and turnover.only_advances(one.values, periods):
         return replace(one, objection="rises from batch to batch")

@@ -9,6 +9,7 @@ from dq_core.columns.cells import SECONDS_PER_DAY
 
 LEAST_PERIODS = 6
 STRETCHES = 8
+LEAST_TURNS, LEAST_IN_TURN = 3, 0.8  # values, and the share of rows whose value ends before the next begins
 
 
 def periods_of(clock: np.ndarray | None, batches: np.ndarray | None) -> np.ndarray | None:
@@ -45,6 +46,20 @@ def value_of_each(values: np.ndarray, periods: np.ndarray) -> np.ndarray | None:
     if not len(each) or len(values) < 2 * len(each) or np.mean(values == each[period_of_row]) < 0.995:
         return None
     return each
+
+
+def takes_turns(values: np.ndarray, periods: np.ndarray) -> bool:
+    """Whether each value holds for a while and then gives way, as a price list's version or the year does."""
+    known = ~np.isnan(values) & ~np.isnan(periods)
+    _, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    if not LEAST_TURNS <= len(counts) <= min(len(np.unique(periods[known])), len(codes) / 2):
+        return False
+    first, last = np.full(len(counts), np.inf), np.zeros(len(counts))
+    np.minimum.at(first, codes, periods[known])
+    np.maximum.at(last, codes, periods[known])
+    order = np.lexsort((last, first))
+    gives_way = last[order] <= np.append(first[order][1:], np.inf)
+    return bool(counts[order] @ gives_way >= LEAST_IN_TURN * len(codes))
 
 
 def only_advances(values: np.ndarray, periods: np.ndarray) -> bool:
