@@ -39,6 +39,7 @@ READ = {
         {"size": SIZES, "odd": pd.Series(["a\ud800", *WORDS[1:]], dtype=object)}
     ),
     "subnormal": lambda: beside_sizes(CODES * 5e-324),
+    "few subnormals": lambda: beside_sizes((1 + np.arange(ROWS) % 8) * 5e-324),
 }
 LEFT_OUT = {
     "sparse union": lambda: beside_sizes(pa.UnionArray.from_sparse(TYPE_IDS, MEMBERS)),

@@ -74,7 +74,7 @@ class NumberShape:
         """The positions of values that are not among its few."""
         if not len(known := self.few_values):
             return np.zeros(0, int)
-        nearest = known[np.searchsorted((known[1:] + known[:-1]) / 2, values)]
+        nearest = known[np.searchsorted(known[:-1] + np.diff(known) / 2, values)]
         return np.flatnonzero(np.abs(values - nearest) > FLOAT32_ERROR * np.abs(nearest))
 
     def state(self) -> State:
