@@ -135,3 +135,30 @@ def test_one_pass_gives_each_point_the_verdict_of_its_own_day(every, grows):
     known = replace(series, failed=(found.status == "anomaly") & ~series.accepted)
     for point in [*range(20), *range(295, 310), *range(1390, count, 7)]:
         assert judge(strategy, series.values[point], times[point].item(), known[:point]) == found[point]
+
+
+@pytest.mark.parametrize("mean", [0, 1, 2])
+def test_noise_about_zero_is_quiet_though_its_first_values_are_positive(mean):
+    series = np.random.default_rng(mean).normal(mean, 1, (30, 120))
+    series[:, :6] = abs(series[:, :6])
+    assert np.mean([flags(values, unit="number") for values in series]) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("unit", "draw"),
+    [
+        ("count", lambda random: random.poisson(3, 150)),
+        ("number", lambda random: random.exponential(1, 150)),
+        ("number", lambda random: random.uniform(0, 1, 150)),
+        ("number", lambda random: 60 - np.arange(150) + random.normal(0, 2, 150)),
+    ],
+)
+def test_a_series_that_comes_near_zero_by_nature_is_quiet(unit, draw):
+    random = np.random.default_rng(0)
+    assert np.mean([flags(draw(random), unit=unit)[25:] for _ in range(30)]) < 0.01
+
+
+def test_a_negative_value_does_not_give_a_positive_series_two_signs():
+    values = steady(100)
+    values[[40, 60, 80]] *= -1, -1, 0
+    assert np.flatnonzero(flags(values, unit="number")).tolist() == [40, 60, 80]

@@ -39,7 +39,6 @@ READ = {
         {"size": SIZES, "odd": pd.Series(["a\ud800", *WORDS[1:]], dtype=object)}
     ),
     "subnormal": lambda: beside_sizes(CODES * 5e-324),
-    "few subnormals": lambda: beside_sizes((1 + np.arange(ROWS) % 8) * 5e-324),
 }
 LEFT_OUT = {
     "sparse union": lambda: beside_sizes(pa.UnionArray.from_sparse(TYPE_IDS, MEMBERS)),
@@ -62,3 +61,8 @@ def test_training_checking_and_measuring(kind):
     assert type(model.score(frame)) is type(frame)
     (metric,) = dq_core.measure(frame, [dq_core.Completeness("odd")])
     assert metric.value == 1
+
+
+def test_neighbouring_subnormal_floats_are_known_again():
+    frame = beside_sizes((1 + np.arange(ROWS) % 8) * 5e-324)
+    assert dq_core.train(frame, trees=3).check(frame).passed

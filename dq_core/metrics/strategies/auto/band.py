@@ -40,8 +40,7 @@ def set_usual(model: Model, number: int) -> None:
     if size > 0 and not model.settings.share:
         up *= 1 + SKEW * min(scale / size, 1.0)
         if current.never_empty:
-            depth = deviations * math.sqrt(series.depth) * current.scale / size
-            down = min(down, size * (1 - min(math.exp(-depth), FALL_TO)))
+            down = min(down, _deepest_fall(model, size, deviations))
     # Many small steps can carry a forecast anywhere, so the whole range is a limit too.
     if series.sound > 30 and current.factor < 2 * current.unit:
         limit, least = RANGE * math.sqrt(series.variance), 1 / math.sqrt(per_day)
@@ -58,6 +57,16 @@ def set_usual(model: Model, number: int) -> None:
         expected + max(up, floor),
     )
     current.reach = max((usual.upper - usual.lower) / 2, TRIVIAL * abs(expected))
+
+
+@inlined
+def _deepest_fall(model: Model, size: float, deviations: float) -> float:
+    """On the logarithmic scale, where a noisy amount still has a lower bound."""
+    noise = model.current.scale / size
+    depth = deviations * math.sqrt(model.series.depth) * noise * (1 + noise * noise)
+    fall = size * (1 - min(math.exp(-depth), FALL_TO))
+    is_whole = model.settings.count or not model.series.fractional
+    return max(fall, DEVIATIONS * math.sqrt(size) * is_whole)  # the luck of a small count
 
 
 @inlined
@@ -92,7 +101,7 @@ def set_bounds(model: Model, point: Any) -> None:
     else:
         enough = expected >= FEW if whole else expected > 0
     if model.current.never_empty and enough:  # however noisy it is, it does not come to nothing
-        down = min(down, 0.98 * expected)
+        down = min(down, (0.98 if whole or settings.share else 0.999) * expected)
     size = expected if whole else point.base + expected
     ignored = max(settings.min_change, settings.min_relative_change * abs(size))
     # If a total missed some runs, anything from one run's gain to that of all of them is normal.

@@ -22,6 +22,8 @@ from dq_core.metrics.strategies.auto.arithmetic import holds, move
 from dq_core.metrics.strategies.auto.state import FEWEST_POINTS, TRIVIAL, Model, Reason
 from dq_core.trees.compiler import inlined, kernel, reads, writes
 
+SETTLED = 12  # sound points. Fewer may agree, or all be positive, by chance.
+
 
 @inlined
 def _observe(model: Model, point: Any) -> None:
@@ -63,8 +65,6 @@ def _choose_band(model: Model, point: Any) -> int:
 def _learn(model: Model, point: Any, best: Any, required: bool) -> None:
     series, current = model.series, model.current
     failed = point.failed and current.outside
-    if not failed:
-        series.signed |= point.observed < 0 and not model.settings.total
     young = point.reason in (
         Reason.YOUNG_SEASON.value,
         Reason.UNPROVEN_SEASON.value,
@@ -83,7 +83,7 @@ def _learn(model: Model, point: Any, best: Any, required: bool) -> None:
         if series.sound and not (suspect or series.held or forecasters.is_closed(model, best.season)):
             if not current.outside or (unexplained and (not failed or erratic)):
                 spread.learn_parts(model, point)
-            if not current.outside or (unexplained and not failed):
+            if not current.outside or (unexplained and (not failed or (erratic and series.sound < SETTLED))):
                 spread.learn_errors(model, point)
         spread.learn_bursts(model, point)
         empties.learn(model, point)
@@ -99,7 +99,10 @@ def _learn(model: Model, point: Any, best: Any, required: bool) -> None:
 
 @inlined
 def _step(model: Model, point: Any) -> None:
-    series, current = model.series, model.current
+    series, current, settings = model.series, model.current, model.settings
+    # A negative measurement is judged as one of a series with two signs, which it is if that passes.
+    was_signed = series.signed
+    series.signed |= point.value < 0 and not (settings.total or settings.count or settings.share)
     point.forecaster = forecasters.forecast(model, point)
     best = model.forecasters[point.forecaster]
     _observe(model, point)
@@ -110,6 +113,8 @@ def _step(model: Model, point: Any) -> None:
     if current.index >= model.settings.known:
         point.failed = not (inside or point.accepted)
     current.outside |= point.failed and point.observed == 0 and current.never_empty
+    if point.failed and current.outside and series.sound >= SETTLED:
+        series.signed = was_signed
     note = point.reason
     if note == Reason.USUAL.value and (series.news if inside else series.held):
         note = Reason.NEW_LEVEL.value if inside else Reason.HELD.value

@@ -13,6 +13,7 @@ from dq_core.metrics.strategies.protocol import History, Judgement, Judgements
 STEPS, RISES, STEPS_PER_FALL = 60, 12, 40
 SMALL_FALL = 5  # usual gains. A larger one may be an incident; a smaller one is noise, or a deletion.
 ODD_OPENING = 20  # one of the first values is left out if it is this much further from the others than they
+AGREEING = 0.1  # and they are within this share of each other
 
 
 def judge_each(options: Any, series: History, start: int, rows: np.ndarray) -> Judgements:
@@ -117,7 +118,9 @@ def _points(
     opening = series.values[:FEWEST_POINTS]
     if not (total or failed[:FEWEST_POINTS].any()):
         away = abs(opening - np.sort(opening)[1])
-        points["failed"][:FEWEST_POINTS] = away > max(ODD_OPENING * np.sort(away)[1], abs(opening).min() / 2)
+        gap, size = np.sort(away)[1], abs(np.sort(opening)[1])
+        if gap <= AGREEING * size:
+            points["failed"][:FEWEST_POINTS] = away > max(ODD_OPENING * gap, abs(opening).min() / 2)
     return points
 
 

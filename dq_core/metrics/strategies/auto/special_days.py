@@ -17,7 +17,8 @@ MAY_RECUR, MUST_RECUR = 0.0025, 0.00017  # the chance of a streak by luck, for i
 HOLIDAYS = 12  # a holiday is compared with this many of the latest
 UNLIKE = 1.5  # holidays differ by this many times the usual
 LOOSE = 10  # until there are some, a holiday may be this many times the ordinary
-QUIET_WEEKEND = 0.15  # the first weekend may fall to this share
+# The first weekend may fall to this share. Hours get less room, or two days of them would go unwatched.
+QUIET_WEEKEND, QUIET_WEEKEND_HOUR = 0.03, 0.15
 
 
 @inlined
@@ -125,8 +126,9 @@ def allow_for_young_season(model: Model, point: Any) -> None:
             move(band, trial, trial.expected, 1.0)
             point.reason = Reason.UNPROVEN_SEASON.value
             return
-    if point.first_weekend and QUIET_WEEKEND * usual.expected <= point.observed < usual.expected:
-        point.reason, band.lower = Reason.FIRST_WEEKEND.value, QUIET_WEEKEND * usual.expected
+    quiet = usual.expected * (QUIET_WEEKEND_HOUR if model.settings.per_day > 1 else QUIET_WEEKEND)
+    if point.first_weekend and quiet <= point.observed < usual.expected:
+        point.reason, band.lower = Reason.FIRST_WEEKEND.value, quiet
 
 
 @inlined
