@@ -87,6 +87,7 @@ def check(url: str, home: str, days: range) -> tuple[list[Cost], float]:
     monitor = dq_core.TableMonitor("orders", stores=dq_core.Stores(home, mlflow_uri="none"))
     for day in days:
         if day:
+            server.run(f"SELECT setseed({day / 100})")  # or the day would be a copy of the table's first
             server.run(f"INSERT INTO {NAME} {ROWS_BETWEEN.format((day - 1) * ROWS_A_DAY, day * ROWS_A_DAY)}")
 
         def passes(now: datetime = TODAY + timedelta(day, hours=2)) -> None:

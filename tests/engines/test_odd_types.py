@@ -77,7 +77,8 @@ INFINITE = ", ".join(
 
 def relation(rows, connection=None):
     wide = "CAST(id AS HUGEINT) << 100 AS wide, CAST(id AS UHUGEINT) AS unsigned"
-    wide += ", CAST(TIMESTAMP '2026-02-01' + to_days(id % 7) AS TIMESTAMP_NS) AS nanoseconds"
+    # With a week of days, this would be the time column of a table that has gone stale.
+    wide += ", CAST(TIMESTAMP '2026-02-01' + to_days(id % 5) AS TIMESTAMP_NS) AS nanoseconds"
     return (
         (connection or duckdb.connect())
         .from_arrow(rows)

@@ -7,12 +7,11 @@ from dq_core.monitor import notes
 from dq_core.monitor.checks import offenders
 from dq_core.monitor.checks.offenders import Count, row_keys, rows_of
 from dq_core.monitor.session import Subject
+from dq_core.monitor.slicing.progress import COUNTERS
 from dq_core.storage.batches import BatchRecord, Level, Outcome, Status
 
 if TYPE_CHECKING:
     from dq_core.engines.offenders import Offenders
-
-COUNTERS = "counters"  # the note of their digests
 
 _FEWEST_ROWS = 20  # from which to tell a key
 _MOST_LEARNED = 3

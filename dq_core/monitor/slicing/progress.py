@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dq_core.engines.periods import Every
 
 NOTE = "periods"
+COUNTERS = "counters"  # the note of the digests of keys that count up
 
 
 @dataclass(frozen=True)

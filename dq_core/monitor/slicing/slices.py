@@ -17,14 +17,13 @@ from dq_core.engines.periods import Overview, Periods
 from dq_core.engines.protocol import Frame
 from dq_core.metrics.strategies.calendar import Calendar
 from dq_core.monitor import notes
-from dq_core.monitor.checks.keys import COUNTERS
 from dq_core.monitor.loads import REPLAY
 from dq_core.monitor.options import MonitorOptions
 from dq_core.monitor.reviews import period_decisions
 from dq_core.monitor.rhythm import Rhythm
 from dq_core.monitor.slicing import time_column
 from dq_core.monitor.slicing.lateness import OLDEST_AGE, WHOLE, Lateness, profile
-from dq_core.monitor.slicing.progress import NOTE, Progress
+from dq_core.monitor.slicing.progress import COUNTERS, NOTE, Progress
 from dq_core.monitor.slicing.totals import Totals
 from dq_core.storage.batches import Batch, BatchRecord, Cause, State, utc_now
 
