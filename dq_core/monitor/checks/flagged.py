@@ -75,7 +75,7 @@ def against_history(verdict: BatchVerdict, earlier: Sequence[Flagged], sensitivi
         is_unusual &= found > usual + CLEARLY * np.maximum(most - usual, LEAST_RISE / sensitivity)
     seen = f"{verdict.flagged:,} of {verdict.rows:,} rows ({percent(verdict.flagged_share)}) are anomalous"
     if verdict.sampled_from:
-        seen = f"In a random sample of {verdict.sampled_from:,} rows, {seen}"
+        seen = f"In a random sample from {verdict.sampled_from:,} rows, {seen}"
     allowed = max(float(most[-1, FLAGGED]), verdict.allowed_share if verdict.passed else 0)
     if not is_unusual.any():
         summary = f"{seen}, in line with earlier batches (usually {percent(usual[-1, FLAGGED])})."

@@ -152,7 +152,7 @@ def _judged(
     if total > _SCORED_WHOLE and table.sample_limit is None and options.tolerated_share is None:
         verdict, drift = scored(table.sample(table.columns, _FIRST_SAMPLE, 0))
         if _is_beyond_doubt(verdict) and not drift.drifted:
-            summary = f"In a random sample of {total:,} rows, {verdict.summary}"
+            summary = f"In a random sample from {total:,} rows, {verdict.summary}"
             # Rows are named by their place, which is not the same in a sample.
             causes = tuple(replace(each, examples=()) for each in verdict.all_causes)
             shown: Any = {"causes": causes, "all_causes": causes, "worst_rows": ()}
