@@ -129,12 +129,13 @@ def test_the_ui_shows_the_model_the_badges_the_charts_and_the_reasons(page):
 
 def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo, page):
     categories = ["![x](http://localhost/x.png)", "a|b"]
+    newest = days.get_last_partition_key()  # on the Overview, the sensor puts it back over an older day
     for category in categories:
-        tables = {"2013-11-13": flights.day("2013-11-13").assign(origin=category)}
+        tables = {newest: flights.day(newest).assign(origin=category)}
         table = table_asset(tables, "flights", partitions_def=days)
         monitor = dq_assets.build_monitor(table, metrics=[], resource={"home": str(demo.home / "dq")})
         project = Project(dg.Definitions.merge(dg.Definitions([table]), monitor), demo.instance, "flights")
-        project.materialize("2013-11-13")
+        project.materialize(newest)
 
         open_check(page, "row_anomalies", "Overview")
         show_details(page)
@@ -144,7 +145,7 @@ def test_markup_in_the_data_is_text_and_a_batch_is_accepted_from_its_result(demo
     page.goto(page.locator("a[href*='\"accept\"']").first.get_attribute("href"))
     expect(page.get_by_text("No errors")).to_be_visible()
     page.get_by_role("button", name="Launch Run").click()
-    servers.wait_for(lambda: project.badge("row_anomalies")["2013-11-13"])
+    servers.wait_for(lambda: project.badge("row_anomalies")[newest])
 
 
 def test_ctrl_c_stops_the_days(tmp_path):
