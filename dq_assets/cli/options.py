@@ -70,7 +70,10 @@ def metric_entries(path: Path | None) -> list[Any]:
 def time(text: str) -> datetime:
     from dq_core.metrics.keys import as_datetime
 
-    return as_datetime(text)
+    try:
+        return as_datetime(text)
+    except ValueError as error:  # Click before 8.4 would drop the message
+        raise click.BadParameter(str(error)) from error
 
 
 def pairs(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> dict[str, str]:

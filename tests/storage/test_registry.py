@@ -149,8 +149,9 @@ def test_saving_is_silent_and_changes_no_global_state(dq_home, tmp_path, monkeyp
         )
 
     monkeypatch.chdir(tmp_path)
+    trained = model()  # importing scikit-learn sets variables
     before = state()
-    dq_core.Stores().registry.save("orders", model())
+    dq_core.Stores().registry.save("orders", trained)
     assert state() == before
     assert capfd.readouterr() == ("", "")
     assert list(tmp_path.iterdir()) == [dq_home]

@@ -162,6 +162,7 @@ def _character_kinds() -> np.ndarray:
 
 
 _KINDS = _character_kinds()
+_BITS = np.uint64(1) << _KINDS.astype(np.uint64)  # NumPy 1 would keep to 8 bits without the cast
 _WEIGHTS = scrambled(np.arange(4 * READ_CHARACTERS + 1))
 
 
@@ -182,8 +183,7 @@ class _Bytes:
         return scrambled(np.add.reduceat(_WEIGHTS[places] * self.bytes, self.starts))
 
     def forms_and_patterns(self) -> tuple[np.ndarray, np.ndarray]:
-        kinds = _KINDS[self.bytes]
-        bits = np.uint64(1) << kinds
+        kinds, bits = _KINDS[self.bytes], _BITS[self.bytes]
         bits[self.ends], kinds[self.ends] = 0, 255
         forms = np.bitwise_or.reduceat(bits, self.starts)
         is_small = kinds[self.starts] == 1
@@ -214,7 +214,7 @@ def _texts(name: str, codes: np.ndarray, distinct: pa.Array, role: Role, zone: s
 
     def having(characters: bytes, pattern: str) -> np.ndarray:
         """Most columns have none of the characters, and need no search."""
-        suspects = (forms & np.bitwise_or.reduce(np.uint64(1) << _KINDS[list(characters)])) != 0
+        suspects = (forms & np.bitwise_or.reduce(_BITS[list(characters)])) != 0
         if suspects.any():
             suspects[suspects] = pc.match_substring_regex(texts.filter(suspects), pattern)
         return suspects
