@@ -64,8 +64,13 @@ def test_a_kill_while_the_database_is_first_made_does_no_harm(dq_home):
     "uri", ["http://me:hunter2@127.0.0.1:{}", "postgresql+psycopg2://me:hunter2@127.0.0.1:{}/mlflow"]
 )
 def test_everything_works_while_mlflow_cannot_be_reached(uri, closed_port, monkeypatch, caplog):
-    waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+    waits, sleep, ours = [], time.sleep, threading.current_thread()
+    # Other tests' libraries leave threads behind, which must really sleep.
+    monkeypatch.setattr(
+        time,
+        "sleep",
+        lambda seconds: (waits.append if threading.current_thread() is ours else sleep)(seconds),
+    )
     registry = dq_core.Stores(mlflow_uri=uri.format(closed_port)).registry
     for seed in (0, 1):
         registry.save("orders", model(seed))

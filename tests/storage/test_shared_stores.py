@@ -18,6 +18,8 @@ from dq_core import files
 from dq_core.reports import page
 from dq_core.storage.batches import Batch, BatchRecord, Outcome
 from dq_core.storage.delta import object_store
+from dq_core.storage.registry.address import Address
+from dq_core.storage.registry.tracking import Tracking
 from tests.assets import servers
 from tests.released_home.home import unpack
 from tests.storage import processes
@@ -168,6 +170,22 @@ def test_processes_that_save_and_sync_at_once_leave_a_server_in_step(mlflow_uri,
     stores.registry.sync("raced")
     assert [number for number, _ in in_table(stores, "raced")] == list(range(1, 9))
     assert in_table(stores, "raced") == in_mlflow(stores, "raced")
+
+
+def test_a_version_that_is_saved_during_a_sync_is_registered_once(mlflow_uri, dq_home, monkeypatch):
+    stores, versions = dq_core.Stores(dq_home, mlflow_uri), Tracking.versions
+    stores.registry.save("overtaken", model())
+    Tracking(Address(mlflow_uri)).note("overtaken", "out of step")
+
+    def overtaken(*arguments):
+        listed = versions(*arguments)
+        monkeypatch.setattr(Tracking, "versions", versions)
+        stores.registry.save("overtaken", model(1))
+        return listed
+
+    monkeypatch.setattr(Tracking, "versions", overtaken)
+    stores.registry.sync("overtaken")
+    assert in_table(stores, "overtaken") == in_mlflow(stores, "overtaken") == [(1, False), (2, True)]
 
 
 def test_a_delta_table_on_s3_is_an_input(s3):

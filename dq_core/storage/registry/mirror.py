@@ -179,6 +179,8 @@ class Mirror:
         return reconciled
 
     def _reconcile(self, name: str, *, register: bool = True) -> Agreement:
+        # A version that another process adds after this moment may be unlisted, but is not missing.
+        earlier = {each.version for each in self._table.read(name).all()}
         in_mlflow, aliases = self._tracking.versions(name)
         if not all(each.digest for each in in_mlflow):
             raise ConfigError(
@@ -192,7 +194,7 @@ class Mirror:
         if not rows:
             return agreement
         known = {each.identity: each for each in in_mlflow}
-        if missing := _missing([rows[number] for number in sorted(rows)], set(known)):
+        if missing := _missing([rows[number] for number in sorted(rows.keys() & earlier)], set(known)):
             if not register:
                 raise StoreError(f"MLflow at {self._address} does not list every version of {name!r} yet.")
             for version in missing:

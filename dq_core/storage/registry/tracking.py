@@ -128,8 +128,11 @@ class Tracking:
 
     def set_champion(self, version: ModelVersion) -> None:
         with self._client() as client:
-            client.set_registered_model_alias(
-                registered_name(version.name), CHAMPION, number_in_mlflow(version)
+            _set(
+                client.set_registered_model_alias,
+                registered_name(version.name),
+                CHAMPION,
+                number_in_mlflow(version),
             )
 
     def set_status(self, version: ModelVersion, before: ModelVersion | None) -> None:
@@ -140,7 +143,7 @@ class Tracking:
                 with self._client() as client:
                     where = registered_name(version.name), number_in_mlflow(version), tag
                     if value:
-                        client.set_model_version_tag(*where, value)
+                        _set(client.set_model_version_tag, *where, value)
                     else:
                         client.delete_model_version_tag(*where)
 
@@ -150,7 +153,7 @@ class Tracking:
 
     def note(self, name: str, text: str) -> None:
         with self._client() as client:
-            client.set_registered_model_tag(registered_name(name), _SYNCED_TAG, text)
+            _set(client.set_registered_model_tag, registered_name(name), _SYNCED_TAG, text)
 
     def models(self, name: str | None = None) -> dict[str, Registered]:
         """One or all. A search, since getting a model by its name loads every version."""
@@ -233,6 +236,14 @@ def _search(search: Callable[..., Any], name: str | None) -> Iterator[Any]:
     while page.token:
         page = search(condition, max_results=1000, page_token=page.token)
         yield from page
+
+
+def _set(write: Callable[..., None], *arguments: str) -> None:
+    """Of two processes that set a new tag or alias at once, MLflow refuses one. Its next try overwrites."""
+    with _ignoring("BAD_REQUEST"):
+        write(*arguments)
+        return
+    write(*arguments)
 
 
 @contextmanager
